@@ -1,10 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCES := $(shell find qindex -name '*.py')
 
 .PHONY: demo test lint bench
 
-demo: .venv/installed .venv/kernels
+demo: .venv/installed
 	$(BIN)/qindex demo
 
 test: .venv/installed-dev
@@ -16,7 +15,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-bench .venv/kernels
+bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(OPTIONS)
 
 $(BIN)/python:
@@ -28,9 +27,4 @@ $(BIN)/python:
 
 .venv/installed-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
-	touch $@
-
-# numba's cache misses an edit to a kernel that another file's kernel calls.
-.venv/kernels: $(SOURCES) | $(BIN)/python
-	find qindex -name '*.nb[ic]' -delete
 	touch $@

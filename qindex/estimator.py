@@ -15,7 +15,7 @@ from qindex.engine.inquiry import as_calls
 from qindex.engine.snapshot import Search
 from qindex.errors import InputError
 from qindex.index import System, build
-from qindex.runtime.arrays import Doubles, Ints
+from qindex.runtime.arrays import F64, I64
 from qindex.settings import DEFAULT_SYSTEM
 
 Texts = Iterable[str | Call]
@@ -70,14 +70,14 @@ class QuaternionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         chosen = {name: value for name in _SETTINGS if (value := getattr(self, name)) is not None}
         self.index_ = build(numbered, self.system, **{**(self.settings or {}), **chosen})
         self.classes_: NDArray[Any] = classes
-        self.class_prior_: Doubles = counts / len(calls)
+        self.class_prior_: F64 = counts / len(calls)
         return self
 
     def predict(self, X: Texts) -> NDArray[Any]:  # noqa: N803
-        winners: Ints = self.predict_proba(X).argmax(axis=1)
+        winners: I64 = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
-    def predict_proba(self, X: Texts) -> Doubles:  # noqa: N803
+    def predict_proba(self, X: Texts) -> F64:  # noqa: N803
         """Each class's share of the vote, with shape (texts, classes)."""
         check_is_fitted(self)
         results = self.index_.query(_calls(X), top=0, search=self.search)
@@ -97,7 +97,7 @@ class QuaternionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         X: Texts | None = None,  # noqa: N803
         n_neighbors: int | None = None,
         return_distance: bool = True,
-    ) -> tuple[Doubles, Ints] | Ints:
+    ) -> tuple[F64, I64] | I64:
         """The distances and positions of the nearest training calls, a row for each text.
 
         Without `X`, those of each training call, itself left out. Calls that share no word are

@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from qindex.calls import Call
+from qindex.classify.classifier import Queries
+from qindex.classify.model import Model
+from qindex.corpus import Corpus
 from qindex.engine import changes
 from qindex.engine.building import build_snapshot
-from qindex.engine.classifier import Queries
-from qindex.engine.corpus import Corpus
 from qindex.engine.filters import Where, check_spared, matching
-from qindex.engine.inquiry import BaseInquiry, Inquiry, transcribe
-from qindex.engine.model import Model
+from qindex.engine.inquiry import BaseInquiry, Inquiry, tokenize
 from qindex.engine.options import Options
 from qindex.engine.snapshot import Search, Snapshot
 from qindex.engine.summary import Summary, summarise
@@ -112,7 +112,7 @@ class Index:
 
     def encode(self, calls: Iterable[str | Call] | str | Call) -> Queries:
         """The first half of a query: text to weighted quaternions."""
-        return self.snapshot.encode(transcribe(calls))
+        return self.snapshot.encode(tokenize(calls))
 
     def search(
         self,

@@ -2,7 +2,6 @@
 
 import tomllib
 from difflib import get_close_matches
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,6 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from qindex import presets
 from qindex.errors import UsageError
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -18,6 +18,7 @@ Power = Annotated[float, Meta(ge=0, le=8)]
 Segments = Literal["symmetric", "left-right", "speaker"]
 
 DEFAULT_SYSTEM = "weighted"
+_PRESETS = Path(presets.__path__[0])
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -86,7 +87,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
 
 def system_names() -> list[str]:
-    names = (entry.name for entry in files("qindex.presets").iterdir())
+    names = (entry.name for entry in _PRESETS.iterdir())
     return sorted(name.removesuffix(".toml") for name in names if name.endswith(".toml"))
 
 
@@ -94,7 +95,7 @@ def load_settings(system: str | PathLike[str] = DEFAULT_SYSTEM, /, **changes: An
     """The settings of a built-in system or of a TOML file, with some of them changed."""
     path = Path(system)
     if system in system_names():
-        source = files("qindex.presets") / f"{system}.toml"
+        source = _PRESETS / f"{system}.toml"
     elif path.suffix == ".toml":
         source = path
     else:

@@ -1,6 +1,5 @@
 """Kernels run with bounds checks, which numba reads from the environment when it is imported."""
 
-import hashlib
 import os
 import subprocess
 import sys
@@ -10,10 +9,8 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 
-# numba's cache knows nothing of that setting, nor of edits to a kernel's callees in other files.
-_sources = (path.read_bytes() for path in sorted((ROOT / "qindex").rglob("*.py")))
-_kernels = hashlib.sha256(b"".join(source for source in _sources if b"runtime.kernels" in source))
-os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache" / _kernels.hexdigest()[:12])
+# A cache of their own, so that running the tests does not replace the unchecked kernels.
+os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache")
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 
 

@@ -5,32 +5,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qindex.classify.model import Model
 from qindex.cluster.pieces import Piece
 from qindex.cluster.workers import Workers
-from qindex.engine.corpus import Corpus
-from qindex.engine.model import Model
-from qindex.quaternions.usage import count_usage
-from qindex.runtime.arrays import Doubles, Growing, Hashes, Ints, Numbering
+from qindex.corpus import Corpus
+from qindex.quaternions.term_stats import count_term_stats
+from qindex.runtime.arrays import F64, I64, U64, Growing, Numbering
 from qindex.runtime.progress import step, track
 from qindex.settings import Settings
 from qindex.text.transcripts import hash_texts
-from qindex.text.vocabulary import ThemeUsage, Usage, Vocabulary
+from qindex.text.vocabulary import TermStats, ThemeStats, Vocabulary
 
-_NO_USAGE = ThemeUsage(0, *np.zeros((3, 0), np.int64))
+_NO_USAGE = ThemeStats(0, *np.zeros((3, 0), np.int64))
 
 
 @dataclass(frozen=True, eq=False)
 class Census:
     """`repeated` has the hashes that two ids share, and `quaternions` counts distinct ones."""
 
-    usage: Usage
-    repeated: Hashes
+    usage: TermStats
+    repeated: U64
     words: int
     quaternions: int
 
     def model(self, settings: Settings) -> Model:
         """Bit for bit the weights that one machine learns, as the counts are whole numbers."""
-        vocabulary = Vocabulary.learn(self.usage, settings)
+        vocabulary = Vocabulary.fit(self.usage, settings)
         return Model(settings, sorted(self.usage.themes), [], vocabulary)
 
 
@@ -58,19 +58,19 @@ def labelled_sample(pieces: Sequence[Piece], count: int, seed: int, workers: Wor
 
 @dataclass(frozen=True, eq=False)
 class _Counts:
-    usage: Usage
-    ids: Hashes
+    usage: TermStats
+    ids: U64
     words: int
-    patterns: Ints
+    patterns: I64
 
 
 def _count(piece: Piece, settings: Settings) -> _Counts:
     calls, quaternions = piece.counted(settings)
-    usage, words = count_usage(quaternions, calls.labels), len(calls.transcripts.tokens)
+    usage, words = count_term_stats(quaternions, calls.labels), len(calls.transcripts.tokens)
     return _Counts(usage, hash_texts(calls.ids), words, quaternions.patterns)
 
 
-def _first_draws(piece: Piece, count: int, seed: int) -> Doubles:
+def _first_draws(piece: Piece, count: int, seed: int) -> F64:
     calls = piece.calls()
     return calls.draw(seed)[calls.sample(count, seed, among=calls.labelled)]
 
@@ -86,11 +86,11 @@ class _UsageSum:
 
     def __init__(self) -> None:
         self._terms = Numbering[str]()
-        self._themes: dict[str, ThemeUsage] = {}
+        self._themes: dict[str, ThemeStats] = {}
         self._size = 0
         self._calls = np.zeros(0, np.int64)
 
-    def add(self, usage: Usage) -> None:
+    def add(self, usage: TermStats) -> None:
         numbers = self._terms.of(usage.terms).astype(np.int64)
         self._calls = np.pad(self._calls, (0, len(self._terms) - len(self._calls)))
         self._size += usage.size
@@ -99,15 +99,15 @@ class _UsageSum:
             renumbered = theme._replace(terms=numbers[theme.terms])
             self._themes[name] = _added(self._themes.get(name, _NO_USAGE), renumbered)
 
-    def total(self) -> Usage:
-        return Usage(list(self._terms), self._size, self._calls, self._themes)
+    def total(self) -> TermStats:
+        return TermStats(list(self._terms), self._size, self._calls, self._themes)
 
 
-def _added(one: ThemeUsage, other: ThemeUsage) -> ThemeUsage:
+def _added(one: ThemeStats, other: ThemeStats) -> ThemeStats:
     terms = np.union1d(one.terms, other.terms)
     calls, occurrences = np.zeros((2, len(terms)), np.int64)
     for usage in (one, other):
         places = np.searchsorted(terms, usage.terms)
         calls[places] += usage.calls
         occurrences[places] += usage.occurrences
-    return ThemeUsage(one.size + other.size, terms, calls, occurrences)
+    return ThemeStats(one.size + other.size, terms, calls, occurrences)

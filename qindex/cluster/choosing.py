@@ -9,9 +9,9 @@ import numpy as np
 
 from qindex.cluster.pieces import Piece
 from qindex.cluster.workers import Workers
-from qindex.engine.corpus import Corpus, unknown_ids
+from qindex.corpus import Corpus, unknown_ids
 from qindex.engine.filters import Where, deciding_rows, matching
-from qindex.runtime.arrays import Bools, Ints
+from qindex.runtime.arrays import I64, Bools
 
 Choice = Callable[[Corpus], Bools]
 
@@ -28,11 +28,11 @@ def choice_of(where: Where, shards: Sequence[Any], workers: Workers) -> Choice:
     return partial(_matching, where, Corpus.join(*workers.map(_deciding_calls, shards, where)))
 
 
-def rows_chosen(pieces: Sequence[Piece], choice: Choice, workers: Workers) -> list[Ints]:
+def rows_chosen(pieces: Sequence[Piece], choice: Choice, workers: Workers) -> list[I64]:
     return list(workers.map(_rows_chosen, pieces, choice))
 
 
-def rows_named(pieces: Sequence[Piece], ids: Collection[str], workers: Workers) -> list[Ints]:
+def rows_named(pieces: Sequence[Piece], ids: Collection[str], workers: Workers) -> list[I64]:
     """Each piece's rows that have these ids, all of which must be stored."""
     found = list(workers.map(_rows_named, pieces, ids))
     stored = {id_ for rows in found for id_ in rows}
@@ -41,7 +41,7 @@ def rows_named(pieces: Sequence[Piece], ids: Collection[str], workers: Workers) 
     return [np.array(list(rows.values()), np.int64) for rows in found]
 
 
-def dropping(pieces: Sequence[Piece], rows: Sequence[Ints]) -> list[Piece]:
+def dropping(pieces: Sequence[Piece], rows: Sequence[I64]) -> list[Piece]:
     """The pieces without these rows of each. One that has none left is gone."""
     return [
         piece.edited(partial(_without, dropped), len(dropped)) if len(dropped) else piece
@@ -64,7 +64,7 @@ def _matching(where: Where, deciding: Corpus, calls: Corpus) -> Bools:
     return matching(replace(calls, **facts), where)[: len(calls)]
 
 
-def _rows_chosen(piece: Piece, choice: Choice) -> Ints:
+def _rows_chosen(piece: Piece, choice: Choice) -> I64:
     return np.flatnonzero(choice(piece.calls()))
 
 
@@ -73,5 +73,5 @@ def _rows_named(piece: Piece, ids: Collection[str]) -> dict[str, int]:
     return {id_: rows[id_] for id_ in ids if id_ in rows}
 
 
-def _without(rows: Ints, calls: Corpus) -> Corpus:
+def _without(rows: I64, calls: Corpus) -> Corpus:
     return calls.without(np.isin(np.arange(len(calls)), rows))

@@ -7,7 +7,7 @@ from qindex.calls import Call
 from qindex.cluster.folder import Staging
 from qindex.cluster.pieces import Draft, Piece
 from qindex.cluster.workers import Workers
-from qindex.engine.corpus import Corpus
+from qindex.corpus import Corpus
 from qindex.readers import Reading
 from qindex.readers.parts import Part, PartReading, Report, divide, is_divisible, reunite
 from qindex.runtime.progress import track

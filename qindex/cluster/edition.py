@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from qindex.classify.confidence import Confidence
+from qindex.classify.model import Model
 from qindex.cluster.folder import Staging, folder_of
 from qindex.cluster.manifest import Manifest, Shard
 from qindex.cluster.pieces import Piece
 from qindex.cluster.workers import Workers
-from qindex.engine.model import Model
 from qindex.engine.snapshot import Upkeep
 from qindex.errors import IndexFileError
 from qindex.runtime.progress import track
-from qindex.search.calibration import Calibration
+from qindex.search.autotune import Calibration
 from qindex.store.files import load_record, save_record
 from qindex.store.hdf5 import read_digest
-from qindex.themes.confidence import Confidence
 
 
 @dataclass(frozen=True, eq=False)

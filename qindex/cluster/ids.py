@@ -11,10 +11,10 @@ import numpy as np
 from qindex.cluster.choosing import dropping
 from qindex.cluster.pieces import Piece
 from qindex.cluster.workers import Workers
+from qindex.corpus import Corpus, repeated_id
 from qindex.engine.changes import already_stored
-from qindex.engine.corpus import Corpus, repeated_id
 from qindex.readers.reading import unique_id
-from qindex.runtime.arrays import Hashes
+from qindex.runtime.arrays import U64
 from qindex.text.transcripts import hash_texts
 
 
@@ -25,7 +25,7 @@ class _Claim(NamedTuple):
     place: str
 
 
-def number_derived(pieces: Sequence[Piece], repeated: Hashes, workers: Workers) -> list[Piece]:
+def number_derived(pieces: Sequence[Piece], repeated: U64, workers: Workers) -> list[Piece]:
     """Number the ids derived from equal calls as one reader would have, from first to last."""
     uses = Counter[str]()
     numbered = []
@@ -37,7 +37,7 @@ def number_derived(pieces: Sequence[Piece], repeated: Hashes, workers: Workers) 
 
 
 def drop_replaced(
-    pieces: Sequence[Piece], repeated: Hashes, replacing: bool, workers: Workers
+    pieces: Sequence[Piece], repeated: U64, replacing: bool, workers: Workers
 ) -> list[Piece]:
     """Refuse an id that two drafts have, and one that a shard has too, unless `replacing`."""
     places: dict[str, str] = {}
@@ -55,7 +55,7 @@ def drop_replaced(
     return dropping(pieces, rows)
 
 
-def _claims(piece: Piece, repeated: Hashes) -> list[_Claim]:
+def _claims(piece: Piece, repeated: U64) -> list[_Claim]:
     if piece.is_draft:
         draft = piece.draft()
         ids, stems, places = draft.calls.ids, draft.stems, draft.places

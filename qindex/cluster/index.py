@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from qindex.calls import Call
+from qindex.classify.classifier import Queries
+from qindex.classify.model import Model
 from qindex.cluster import learning
 from qindex.cluster.census import labelled_sample, take_census
 from qindex.cluster.choosing import Choice, dropping, rows_chosen
@@ -19,11 +21,9 @@ from qindex.cluster.inquiry import Loaded, ShardedInquiry, neighbourhood
 from qindex.cluster.pieces import Piece
 from qindex.cluster.shards import load_shard
 from qindex.cluster.workers import Tag, Workers
-from qindex.engine.classifier import Queries
-from qindex.engine.corpus import Corpus
+from qindex.corpus import Corpus
 from qindex.engine.filters import Where
-from qindex.engine.inquiry import transcribe
-from qindex.engine.model import Model
+from qindex.engine.inquiry import tokenize
 from qindex.engine.options import Options
 from qindex.engine.snapshot import effort_for
 from qindex.engine.summary import Summary, describe
@@ -80,7 +80,7 @@ class ShardedIndex(Index):
         return (call for corpus in corpora for call in corpus.calls(range(len(corpus))))
 
     def encode(self, calls: Iterable[str | Call] | str | Call) -> Queries:
-        return neighbourhood(self._edition.model).encode(transcribe(calls))
+        return neighbourhood(self._edition.model).encode(tokenize(calls))
 
     def add(self, calls: Iterable[Call] | Call, *, replace: bool = False) -> Change:
         """Store more calls, in new shards."""

@@ -7,17 +7,17 @@ from typing import Literal
 import numpy as np
 
 from qindex.calls import Call
+from qindex.classify.answers import listed
+from qindex.classify.classifier import Classifier, Queries
+from qindex.classify.model import Model
 from qindex.cluster import shards
 from qindex.cluster.choosing import choice_of
 from qindex.cluster.edition import Edition
 from qindex.cluster.merging import merge
 from qindex.cluster.shards import Batch, Hits, LoadedShard, Plan, Request
 from qindex.cluster.workers import Kept, Workers
-from qindex.engine.answers import listed
-from qindex.engine.classifier import Classifier, Queries
-from qindex.engine.corpus import Corpus
-from qindex.engine.inquiry import BaseInquiry, transcribe
-from qindex.engine.model import Model
+from qindex.corpus import Corpus
+from qindex.engine.inquiry import BaseInquiry, tokenize
 from qindex.engine.options import Options
 from qindex.results import Found, Result
 from qindex.text.transcripts import Transcripts
@@ -68,7 +68,7 @@ class ShardedInquiry(BaseInquiry):
         return Found(*listed(hits.nearest.within(self.options.max_distance), ids), self.search)
 
     def answer_batch(self, calls: Sequence[Call], hidden: Sequence[str] = ()) -> list[Result]:
-        loaded, transcripts = self.loaded, transcribe(calls)
+        loaded, transcripts = self.loaded, tokenize(calls)
         hits, ids_by_shard = self._search(Batch(transcripts, votes=True, hidden=hidden))
         wanted = [pair for pair in zip(loaded.shards, ids_by_shard, strict=True) if pair[1]]
         near = neighbourhood(
@@ -90,5 +90,5 @@ class ShardedInquiry(BaseInquiry):
 def neighbourhood(model: Model, parts: Iterable[Corpus] = ()) -> Classifier:
     """A few calls under the merged model. They vote among themselves as they would among all."""
     # A silent call comes last, since a searcher needs one and there may be no other.
-    calls = Corpus.join(*parts, Corpus([""], [None], [None], [{}], Transcripts.of([[]])))
+    calls = Corpus.join(*parts, Corpus([""], [None], [None], [{}], Transcripts.from_turns([[]])))
     return Classifier(calls, model.count(calls.transcripts), model)

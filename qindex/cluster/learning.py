@@ -7,22 +7,22 @@ from functools import partial
 
 import numpy as np
 
+from qindex.classify.classifier import Classifier
+from qindex.classify.held_out import CONFIDENCE_SAMPLE, CONFIDENCE_SEED, fit_confidence
 from qindex.cluster.census import Census, labelled_sample, take_census
 from qindex.cluster.choosing import choice_of, dropping, rows_chosen, rows_named
 from qindex.cluster.edition import Edition
 from qindex.cluster.ids import drop_replaced, number_derived
 from qindex.cluster.pieces import Edit, Piece
 from qindex.cluster.workers import Workers
+from qindex.corpus import Corpus
 from qindex.engine.building import is_calibrated_for
 from qindex.engine.changes import checked_relabelling, outgrown, relabelled
-from qindex.engine.classifier import Classifier
-from qindex.engine.corpus import Corpus
 from qindex.engine.filters import Where, check_spared
-from qindex.engine.held_out import CONFIDENCE_SAMPLE, CONFIDENCE_SEED, learn_confidence
 from qindex.engine.snapshot import Upkeep
 from qindex.errors import InputError, UsageError
 from qindex.results import Change
-from qindex.runtime.arrays import Ints
+from qindex.runtime.arrays import I64
 from qindex.settings import Settings
 
 
@@ -64,7 +64,7 @@ def remove(
     pieces = old.pieces
     rows = rows_named(pieces, ids, workers) if ids else [np.zeros(0, np.int64)] * len(pieces)
 
-    def meeting(conditions: Where) -> list[Ints]:
+    def meeting(conditions: Where) -> list[I64]:
         return rows_chosen(pieces, choice_of(conditions, pieces, workers), workers)
 
     if where:
@@ -126,7 +126,7 @@ def _learn(
 ) -> Edition:
     """The weights are new, so every shard's recall has to be measured again."""
     sample = labelled_sample(pieces, CONFIDENCE_SAMPLE, CONFIDENCE_SEED, workers)
-    confidence = learn_confidence(Classifier.fit(sample, settings)) if len(sample) else None
+    confidence = fit_confidence(Classifier.fit(sample, settings)) if len(sample) else None
     uncalibrated = [replace(piece, calibration=None) for piece in pieces]
     upkeep = Upkeep(fitted, census.usage.size)
     return Edition(uncalibrated, census.model(settings), confidence, upkeep)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from qindex.engine.model import Model
+from qindex.classify.confidence import Confidence
+from qindex.classify.model import Model
 from qindex.engine.snapshot import Upkeep
-from qindex.search.calibration import Trial
+from qindex.search.autotune import Trial
 from qindex.store.hdf5 import top_names
-from qindex.themes.confidence import Confidence
 
 # Nothing else is read from the shards' folder or deleted from it, whatever a manifest says.
 SHARD_NAME = re.compile(r"[0-9a-f]{32}\.h5")
@@ -37,7 +37,7 @@ class Manifest:
     confidence: Confidence | None
     upkeep: Upkeep
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         return 0 < len({shard.name for shard in self.shards}) == len(self.shards) and all(
             SHARD_NAME.fullmatch(shard.name) and shard.calls > 0 and shard.trials
             for shard in self.shards

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from qindex.classify.classifier import Classifier
+from qindex.classify.model import Model
+from qindex.corpus import Corpus
 from qindex.engine.building import calibrate_shortlists, sketched_snapshot
-from qindex.engine.classifier import Classifier
-from qindex.engine.corpus import Corpus
-from qindex.engine.model import Model
 from qindex.engine.snapshot import Snapshot
 from qindex.errors import IndexFileError
 from qindex.quaternions.counts import Quaternions, count_terms
-from qindex.search.calibration import Calibration
+from qindex.search.autotune import Calibration
 from qindex.settings import Settings
 from qindex.store.files import load_record
 from qindex.store.records import Record

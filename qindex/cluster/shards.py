@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qindex.classify.model import Model
 from qindex.cluster.choosing import Choice
 from qindex.cluster.pieces import Piece
-from qindex.engine.corpus import Corpus
-from qindex.engine.model import Model
+from qindex.corpus import Corpus
 from qindex.engine.snapshot import Search, Snapshot
-from qindex.runtime.arrays import Bytes, Ints
+from qindex.runtime.arrays import I64, U8
 from qindex.search.approximate import Effort
-from qindex.search.limits import UNLIMITED, Limits
-from qindex.search.searcher import Nearest
+from qindex.search.row_filter import NO_FILTER, RowFilter
+from qindex.search.searcher import TopK
 from qindex.text.transcripts import Transcripts
 
 
@@ -62,11 +62,11 @@ class Hits(NamedTuple):
     """A shard's nearest calls, and its nearest labelled ones. Their rows point into `ids`."""
 
     ids: list[str]
-    nearest: Nearest
-    voters: Nearest
+    nearest: TopK
+    voters: TopK
 
     @classmethod
-    def among(cls, ids: Sequence[str], nearest: Nearest, voters: Nearest) -> tuple["Hits", Ints]:
+    def among(cls, ids: Sequence[str], nearest: TopK, voters: TopK) -> tuple["Hits", I64]:
         """Hits with only the ids that they use, and the rows that those had."""
         rows = np.setdiff1d(np.concatenate([nearest.rows, voters.rows], axis=None), [-1])
         used = [ids[row] for row in rows.tolist()]
@@ -78,7 +78,7 @@ class Plan(NamedTuple):
 
     request: Request
     effort: Effort | None
-    allowed: Bytes | None
+    allowed: U8 | None
 
 
 def plan(shard: LoadedShard, request: Request) -> Plan:
@@ -96,13 +96,13 @@ def search(shard: LoadedShard, plan: Plan, batch: Batch) -> Hits:
     return Hits.among(snapshot.calls.ids, nearest, voters)[0]
 
 
-def _renumbered(nearest: Nearest, rows: Ints) -> Nearest:
+def _renumbered(nearest: TopK, rows: I64) -> TopK:
     places = np.where(nearest.rows < 0, -1, np.searchsorted(rows, nearest.rows))
-    return Nearest(places, nearest.similarities)
+    return TopK(places, nearest.similarities)
 
 
-def _limits(calls: Corpus, plan: Plan, batch: Batch) -> Limits:
-    limits = UNLIMITED
+def _limits(calls: Corpus, plan: Plan, batch: Batch) -> RowFilter:
+    limits = NO_FILTER
     if plan.allowed is not None:
         limits = limits.within(np.unpackbits(plan.allowed, count=len(calls)).view(np.bool_))
     if batch.hidden:

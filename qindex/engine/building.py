@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from qindex.engine.classifier import Classifier
-from qindex.engine.corpus import Corpus
-from qindex.engine.held_out import learn_confidence
+from qindex.classify.classifier import Classifier
+from qindex.classify.confidence import Confidence
+from qindex.classify.held_out import fit_confidence
+from qindex.corpus import Corpus
 from qindex.engine.snapshot import Snapshot, Upkeep
 from qindex.errors import InputError
 from qindex.quaternions.counts import Quaternions
 from qindex.runtime.progress import step
 from qindex.search.approximate import Shortlister, Sketches
-from qindex.search.calibration import Calibration, calibrate
-from qindex.search.limits import UNLIMITED
+from qindex.search.autotune import Calibration, calibrate
+from qindex.search.row_filter import NO_FILTER
 from qindex.search.searcher import Searcher
 from qindex.settings import Settings
-from qindex.themes.confidence import Confidence
 
 Trials = Sequence[dict[str, Any]]
 
@@ -30,7 +30,7 @@ def build_snapshot(
     if not len(calls):
         raise InputError("there are no calls to index")
     classifier = Classifier.fit(calls, settings, counted)
-    return sketched_snapshot(classifier, learn_confidence(classifier), trials)
+    return sketched_snapshot(classifier, fit_confidence(classifier), trials)
 
 
 def sketched_snapshot(
@@ -39,7 +39,7 @@ def sketched_snapshot(
     """Give a classifier what approximate search needs."""
     calls = classifier.calls
     with step("Learning the sketch"):
-        sketches = Sketches.learn(classifier.searcher, calls.sample(_SKETCH_SAMPLE, seed=2))
+        sketches = Sketches.fit(classifier.searcher, calls.sample(_SKETCH_SAMPLE, seed=2))
     calibration = calibrate_shortlists(classifier, sketches)
     return _snapshot(
         classifier, sketches, calibration, confidence, Upkeep(len(calls), len(calls)), trials
@@ -72,7 +72,7 @@ def extend_snapshot(old: Snapshot, new: Corpus) -> Snapshot:
     calibration = calibrate_shortlists(classifier, sketches)
     upkeep = Upkeep(old.upkeep.fitted, len(calls))
     return _snapshot(
-        classifier, sketches, calibration, learn_confidence(classifier), upkeep, old.trials
+        classifier, sketches, calibration, fit_confidence(classifier), upkeep, old.trials
     )
 
 
@@ -87,7 +87,7 @@ def calibrate_shortlists(classifier: Classifier, sketches: Sketches) -> Calibrat
         rows = calls.sample(_CALIBRATION_QUERIES, seed=3)
         queries = searcher.space.calls.take(rows)
         return calibrate(
-            Shortlister(searcher, sketches), queries, UNLIMITED.hiding(calls.kin(rows))
+            Shortlister(searcher, sketches), queries, NO_FILTER.hiding(calls.kin(rows))
         )
 
 

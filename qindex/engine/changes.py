@@ -12,12 +12,12 @@ from itertools import compress
 
 import numpy as np
 
+from qindex.corpus import Corpus, name_ids
 from qindex.engine.building import extend_snapshot, rebuild_snapshot
-from qindex.engine.corpus import Corpus, name_ids
 from qindex.engine.snapshot import Snapshot
 from qindex.errors import InputError
 from qindex.results import Change
-from qindex.runtime.arrays import Bools, Codes
+from qindex.runtime.arrays import U32, Bools
 
 # A refit is due after this much growth. Fewer new calls than this are too noisy to judge.
 _MOST_GROWTH, _FEWEST_TO_JUDGE = 1.25, 10
@@ -98,7 +98,7 @@ def _drift(snapshot: Snapshot) -> str | None:
         return reason
     if len(labels) - fitted < _FEWEST_TO_JUDGE:
         return None
-    before, added = np.split(snapshot.quaternions.term, [snapshot.quaternions.starts[fitted]])
+    before, added = np.split(snapshot.quaternions.term, [snapshot.quaternions.offsets[fitted]])
     # New terms are appended, so their numbers are above all the old ones.
     unseen = np.count_nonzero(added > before.max(initial=0)) / max(len(added), 1)
     excess = unseen - _UNSEEN_MARGIN
@@ -111,7 +111,7 @@ def _drift(snapshot: Snapshot) -> str | None:
     return None
 
 
-def _expected_unseen(terms: Codes) -> float:
+def _expected_unseen(terms: U32) -> float:
     """Good–Turing: a like call has as many unseen terms as a stored one has terms of its own."""
     calls = np.zeros(int(terms.max(initial=0)) + 1, np.int64)
     np.add.at(calls, terms, 1)  # bincount would first copy them all to 64 bits

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from qindex.engine.corpus import Corpus
+from qindex.corpus import Corpus
 from qindex.errors import InputError, UsageError
-from qindex.runtime.arrays import Bools, Ints
+from qindex.runtime.arrays import I64, Bools
 
 # "line=4", several such conditions, or {"line": 4, "theme": ["fares", "cards"]}.
 Where = str | Sequence[str] | Mapping[str, Any]
@@ -53,7 +53,7 @@ def check_spared(where: Where | None, is_met: Callable[[Where], bool]) -> None:
                 )
 
 
-def deciding_rows(corpus: Corpus, where: Where) -> Ints:
+def deciding_rows(corpus: Corpus, where: Where) -> I64:
     """A few calls that stand for all, in whatever the reading of these conditions depends on.
 
     That is which columns there are, and whether a condition's text is a stored value.

@@ -11,11 +11,13 @@ import numpy as np
 from msgspec import structs
 
 from qindex.calls import TYPED, Call, Turn
-from qindex.engine.answers import listed, results_of
-from qindex.engine.classifier import Classifier, Queries
-from qindex.engine.explanation import explain
+from qindex.classify.answers import listed, results_of
+from qindex.classify.classifier import Classifier, Queries
+from qindex.classify.confidence import Confidence, carried_over
+from qindex.classify.explanation import explain
+from qindex.classify.novelty import unusual_words
+from qindex.classify.vote import Vote
 from qindex.engine.filters import matching
-from qindex.engine.novelty import unusual_words
 from qindex.engine.options import Options
 from qindex.engine.snapshot import Snapshot
 from qindex.errors import InputError
@@ -23,11 +25,9 @@ from qindex.results import Found, Result
 from qindex.runtime.arrays import batches
 from qindex.runtime.threads import in_parallel
 from qindex.search.approximate import Effort
-from qindex.search.limits import UNLIMITED, Limits
-from qindex.search.searcher import Nearest
+from qindex.search.row_filter import NO_FILTER, RowFilter
+from qindex.search.searcher import TopK
 from qindex.text.transcripts import Transcripts
-from qindex.themes.confidence import Confidence, carried_over
-from qindex.themes.votes import Poll
 
 _BATCH = 256
 
@@ -97,8 +97,8 @@ class BaseInquiry(ABC):
         classifier: Classifier,
         calls: Sequence[Call],
         queries: Queries,
-        nearest: Nearest,
-        voters: Nearest,
+        nearest: TopK,
+        voters: TopK,
     ) -> list[Result]:
         """The results, given the nearest calls, labelled or not, and the nearest labelled ones."""
         options, voters = self.options, voters.within(self.options.max_distance)
@@ -133,13 +133,13 @@ class Inquiry(BaseInquiry):
 
     snapshot: Snapshot
     effort: Effort | None
-    limits: Limits
+    limits: RowFilter
 
     @classmethod
     def of(cls, snapshot: Snapshot, options: Options) -> "Inquiry":
         where, recall = options.where, options.settings.recall
         effort = snapshot.plan(options.depth, options.search, recall, filtered=bool(where))
-        limits = UNLIMITED.within(matching(snapshot.calls, where)) if where else UNLIMITED
+        limits = NO_FILTER.within(matching(snapshot.calls, where)) if where else NO_FILTER
         return cls(options, snapshot.confidence, snapshot, effort, limits)
 
     @property
@@ -161,7 +161,7 @@ class Inquiry(BaseInquiry):
         snapshot, limits = self.snapshot, self.limits
         if hidden:
             limits = limits.hiding(list(snapshot.calls.rows_of(hidden)[:, None]))
-        queries = snapshot.encode(transcribe(calls))
+        queries = snapshot.encode(tokenize(calls))
         nearest = snapshot.nearest(queries, self.options.depth, self.effort, limits)
         voters = snapshot.voters(queries, self.options.voters, nearest, limits)
         return self._conclude(snapshot, calls, queries, nearest, voters)
@@ -170,9 +170,9 @@ class Inquiry(BaseInquiry):
         return list(self.snapshot.calls.calls(self.snapshot.calls.rows_of(ids)))
 
 
-def _line_of(poll: Poll, line: int) -> Poll:
-    voters = Nearest._make(part[[line]] for part in poll.voters)
-    return Poll._make([voters, *(part[[line]] for part in poll[1:])])
+def _line_of(poll: Vote, line: int) -> Vote:
+    voters = TopK._make(part[[line]] for part in poll.voters)
+    return Vote._make([voters, *(part[[line]] for part in poll[1:])])
 
 
 def as_calls(items: Iterable[str | Call] | str | Call) -> Iterator[Call]:
@@ -186,5 +186,5 @@ def as_calls(items: Iterable[str | Call] | str | Call) -> Iterator[Call]:
         )
 
 
-def transcribe(calls: Iterable[str | Call] | str | Call) -> Transcripts:
-    return Transcripts.of(call.turns for call in as_calls(calls))
+def tokenize(calls: Iterable[str | Call] | str | Call) -> Transcripts:
+    return Transcripts.from_turns(call.turns for call in as_calls(calls))

@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args
 
-from qindex.engine.classifier import Classifier, Queries
+from qindex.classify.classifier import Classifier, Queries
+from qindex.classify.confidence import Confidence
 from qindex.errors import UsageError
-from qindex.quaternions.lifted import lift
-from qindex.quaternions.measure import Measure
+from qindex.quaternions.distance import Measure
+from qindex.quaternions.feature_map import lift
 from qindex.search.approximate import Effort, Shortlister, Sketches
-from qindex.search.calibration import Calibration
-from qindex.search.limits import Limits
-from qindex.search.searcher import Nearest
-from qindex.search.sketch import DIMENSIONS
-from qindex.themes.confidence import Confidence
+from qindex.search.autotune import Calibration
+from qindex.search.projection import DIMENSIONS
+from qindex.search.row_filter import RowFilter
+from qindex.search.searcher import TopK
 
 Search = Literal["auto", "exact", "approx"]
 
@@ -55,17 +55,17 @@ class Snapshot(Classifier):
         effort = effort_for(self.calibration, k, search, target)
         return None if filtered else effort
 
-    def nearest(self, queries: Queries, k: int, effort: Effort | None, limits: Limits) -> Nearest:
+    def nearest(self, queries: Queries, k: int, effort: Effort | None, limits: RowFilter) -> TopK:
         if effort is None:
             return self.searcher.exact(queries.vectors, k, limits)
         return self.shortlister.search(queries.vectors, k, effort, limits)
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         projection = self.sketches.projection
         measure = Measure.of(self.model.settings, 1)
         axes = lift(self.quaternions.units[:0], self.model.settings.segments, measure).shape[1]
         return (
-            super().is_sound()
+            super().is_valid()
             and len(self.sketches.cells.cell) == len(self.calls)
             and projection.matrix.shape == (len(projection.terms), axes, DIMENSIONS)
         )

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from qindex.engine.model import Model
+from qindex.classify.confidence import Confidence
+from qindex.classify.model import Model
 from qindex.engine.snapshot import Snapshot, Upkeep
-from qindex.quaternions.usage import count_usage
+from qindex.quaternions.term_stats import count_term_stats
 from qindex.settings import Settings
 from qindex.store.hdf5 import FORMAT_VERSION
 from qindex.text.chunks import words_in
-from qindex.text.vocabulary import Usage
-from qindex.themes.confidence import Confidence
+from qindex.text.vocabulary import TermStats
 
 _BEST = 8
 
@@ -46,7 +46,7 @@ class Summary:
 
 def summarise(snapshot: Snapshot) -> Summary:
     summary = describe(
-        count_usage(snapshot.quaternions, snapshot.calls.labels),
+        count_term_stats(snapshot.quaternions, snapshot.calls.labels),
         snapshot.model,
         snapshot.confidence,
         snapshot.upkeep,
@@ -58,7 +58,7 @@ def summarise(snapshot: Snapshot) -> Summary:
 
 
 def describe(
-    usage: Usage,
+    usage: TermStats,
     model: Model,
     confidence: Confidence | None,
     upkeep: Upkeep,

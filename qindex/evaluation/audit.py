@@ -5,17 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from qindex.engine.corpus import Corpus
+from qindex.classify.vote import Vote
+from qindex.corpus import Corpus
 from qindex.engine.snapshot import Search, Snapshot
 from qindex.errors import FEW_GROUPS, InputError, UsageError
 from qindex.index import Index
 from qindex.results import Audit, Duplicates, Suspect
-from qindex.runtime.arrays import Ints
+from qindex.runtime.arrays import I64
 from qindex.runtime.progress import step
 from qindex.runtime.threads import in_parallel, spans
 from qindex.search.approximate import Effort
-from qindex.search.limits import UNLIMITED
-from qindex.themes.votes import Poll
+from qindex.search.row_filter import NO_FILTER
 
 DEFAULT_OVERLAP = 0.8
 _CANDIDATE_COPIES = 3
@@ -52,12 +52,12 @@ def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVE
 
 
 def _check(
-    snapshot: Snapshot, effort: Effort | None, overlap: float, rows: Ints
+    snapshot: Snapshot, effort: Effort | None, overlap: float, rows: I64
 ) -> tuple[list[Suspect], list[_Link]]:
     calls, k = snapshot.calls, snapshot.model.settings.k
     queries, limits = (
         snapshot.encode(calls.transcripts.take(rows)),
-        UNLIMITED.hiding(calls.kin(rows)),
+        NO_FILTER.hiding(calls.kin(rows)),
     )
     nearest = snapshot.nearest(queries, k, effort, limits)
     poll = snapshot.poll(snapshot.voters(queries, k, nearest, limits), None)
@@ -65,7 +65,7 @@ def _check(
     return list(_suspects(snapshot, rows, poll)), list(links)
 
 
-def _suspects(snapshot: Snapshot, rows: Ints, poll: Poll) -> Iterator[Suspect]:
+def _suspects(snapshot: Snapshot, rows: I64, poll: Vote) -> Iterator[Suspect]:
     ids, names, themes = snapshot.calls.ids, snapshot.model.themes, snapshot.themes
     own, winners = themes[rows], poll.winners
     for line in np.flatnonzero((own >= 0) & (winners >= 0) & (own != winners)):
@@ -83,7 +83,7 @@ def _suspects(snapshot: Snapshot, rows: Ints, poll: Poll) -> Iterator[Suspect]:
 
 
 def _exact_copies(calls: Corpus) -> Iterator[_Link]:
-    spoken = np.flatnonzero(np.diff(calls.transcripts.starts))
+    spoken = np.flatnonzero(np.diff(calls.transcripts.offsets))
     firsts: dict[int, int] = {}
     for row, digest in zip(
         spoken.tolist(), calls.transcripts.digests[spoken].tolist(), strict=True
@@ -92,11 +92,11 @@ def _exact_copies(calls: Corpus) -> Iterator[_Link]:
             yield first, row, 1.0
 
 
-def _near_copies(calls: Corpus, rows: Ints, candidates: Ints, least: float) -> Iterator[_Link]:
+def _near_copies(calls: Corpus, rows: I64, candidates: I64, least: float) -> Iterator[_Link]:
     """Distance only nominates: on a small vocabulary, quite different calls lie at 0."""
-    tokens, starts = calls.transcripts.tokens, calls.transcripts.starts
+    tokens, starts = calls.transcripts.tokens, calls.transcripts.offsets
 
-    def pairs_in(row: int) -> Ints:
+    def pairs_in(row: int) -> I64:
         """The distinct pairs of adjacent words, with the call's two ends as a word."""
         words = np.concatenate([[-1], tokens[starts[row] : starts[row + 1]], [-1]]) + 1
         return np.unique_counts(words[:-1] << 32 | words[1:]).values

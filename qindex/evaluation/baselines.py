@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from qindex.engine.corpus import Corpus
+from qindex.corpus import Corpus
 from qindex.errors import InputError
 from qindex.evaluation.trials import Split
 from qindex.runtime.arrays import Bools

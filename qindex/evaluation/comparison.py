@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qindex.calls import Call
-from qindex.engine.corpus import Corpus
+from qindex.corpus import Corpus
 from qindex.errors import InputError
 from qindex.evaluation.baselines import run_baseline
 from qindex.evaluation.metrics import wilson_interval
@@ -140,7 +140,7 @@ def shuffled(calls: Corpus) -> Corpus:
     """The same calls and turn lengths, with each call's words in a seeded random order."""
     transcripts = calls.transcripts
     draws = np.random.default_rng(0).random(len(transcripts.tokens))
-    tokens = transcripts.tokens[np.argsort(rows_of(transcripts.starts) + draws / 2)]
+    tokens = transcripts.tokens[np.argsort(rows_of(transcripts.offsets) + draws / 2)]
     return replace(calls, transcripts=replace(transcripts, tokens=tokens))
 
 

@@ -10,9 +10,9 @@ from typing import Literal
 import numpy as np
 
 from qindex.calls import Call
-from qindex.engine.corpus import Corpus, checked_call
-from qindex.engine.held_out import FOLDS, Giveaways, folds
-from qindex.engine.inquiry import transcribe
+from qindex.classify.held_out import FOLDS, Giveaways, folds
+from qindex.corpus import Corpus, checked_call
+from qindex.engine.inquiry import tokenize
 from qindex.errors import FEW_GROUPS, InputError
 from qindex.evaluation import metrics
 from qindex.evaluation.metrics import Confusion, Rejection, ThemeFigures
@@ -20,7 +20,7 @@ from qindex.evaluation.sweep import Point, sweep
 from qindex.evaluation.timing import timed
 from qindex.index import Index
 from qindex.results import Found
-from qindex.runtime.arrays import Bools, Hashes
+from qindex.runtime.arrays import U64, Bools
 from qindex.runtime.progress import step
 
 _SEED = 0
@@ -111,7 +111,7 @@ def evaluate(
 def _apart(index: Index, calls: list[Call]) -> tuple[Index, list[Call]]:
     """An index, and labelled calls that took no part in it."""
     ids, groups = [call.id for call in calls], [call.group for call in calls]
-    if calls and (tested := index.excluding(Giveaways.of(ids, groups, transcribe(calls)).among)):
+    if calls and (tested := index.excluding(Giveaways.of(ids, groups, tokenize(calls)).among)):
         return tested, calls
     if not index.themes:
         raise InputError("the index has no labels to evaluate; build it from labelled calls")
@@ -122,7 +122,7 @@ def _apart(index: Index, calls: list[Call]) -> tuple[Index, list[Call]]:
     raise InputError(f"too few labelled calls to hold any out; give test calls. {FEW_GROUPS}")
 
 
-def _in_families(families: Hashes, stored: Corpus) -> Bools:
+def _in_families(families: U64, stored: Corpus) -> Bools:
     return np.isin(stored.families, families)
 
 

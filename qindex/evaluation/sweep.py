@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from qindex.engine.classifier import Queries
+from qindex.classify.classifier import Queries
 from qindex.evaluation.timing import timed
 from qindex.index import Index
 from qindex.runtime.progress import track
 from qindex.runtime.threads import using_threads
 from qindex.search.approximate import Shortlisting
-from qindex.search.calibration import CAUTIONS, hits_of
-from qindex.search.limits import UNLIMITED
+from qindex.search.autotune import CAUTIONS, hits_of
+from qindex.search.row_filter import NO_FILTER
 
 Shortlists = Literal["faiss", "words", "both"]
 
@@ -34,7 +34,7 @@ class Point:
 
 def sweep(index: Index, queries: Queries, k: int = 10, threads: int | None = None) -> list[Point]:
     shortlister, efforts, points = index.snapshot.shortlister, list(_efforts(index, k)), []
-    search = partial(shortlister.search_counting, queries.vectors, k, limits=UNLIMITED)
+    search = partial(shortlister.search_counting, queries.vectors, k, limits=NO_FILTER)
     with using_threads(threads):
         exact = shortlister.searcher.exact(queries.vectors, k)
         search(efforts[0][1])  # loads FAISS and the kernels

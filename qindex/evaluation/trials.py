@@ -7,15 +7,15 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from qindex.engine.classifier import Classifier, Queries
-from qindex.engine.corpus import Corpus
-from qindex.engine.held_out import Giveaways
-from qindex.engine.model import learn
+from qindex.classify.classifier import Classifier, Queries
+from qindex.classify.held_out import Giveaways
+from qindex.classify.model import learn
+from qindex.corpus import Corpus
 from qindex.errors import InputError
 from qindex.quaternions.counts import Quaternions
-from qindex.runtime.arrays import Bools, Doubles
+from qindex.runtime.arrays import F64, Bools
 from qindex.runtime.progress import listening
-from qindex.search.searcher import Nearest
+from qindex.search.searcher import TopK
 from qindex.settings import Settings
 
 Work = TypeVar("Work")
@@ -59,10 +59,10 @@ class Split:
 class _Search:
     classifier: Classifier
     queries: Queries
-    nearest: Nearest | None = None
+    nearest: TopK | None = None
     depth: int = 0
 
-    def voters(self, k: int) -> Nearest:
+    def voters(self, k: int) -> TopK:
         if self.nearest is None or k > self.depth:
             self.depth = max(k, _LEAST_DEPTH)
             self.nearest = self.classifier.voters(self.queries, self.depth)
@@ -76,8 +76,8 @@ class Bench:
     split: Split
     _counts: dict[bytes, Quaternions] = field(default_factory=dict)
     _searches: dict[bytes, _Search] = field(default_factory=dict)
-    _says: dict[bytes, tuple[Nearest, Doubles]] = field(default_factory=dict)
-    _scores: dict[bytes, Doubles | None] = field(default_factory=dict)
+    _says: dict[bytes, tuple[TopK, F64]] = field(default_factory=dict)
+    _scores: dict[bytes, F64 | None] = field(default_factory=dict)
 
     def correct(self, settings: Settings) -> Bools:
         """Which held calls an index of the training calls gets right, by exact search."""
@@ -85,7 +85,7 @@ class Bench:
             search = _recall(self._searches, _SEARCH, settings, self._search, _SEARCHES_KEPT)
             classifier = search.classifier
 
-            def vote(settings: Settings) -> tuple[Nearest, Doubles]:
+            def vote(settings: Settings) -> tuple[TopK, F64]:
                 voters = search.voters(settings.k)
                 return voters, classifier.says(voters, settings)
 
@@ -104,7 +104,7 @@ class Bench:
             self._counts[key] = classifier.quaternions
         return _Search(classifier, classifier.encode(self.split.held.transcripts))
 
-    def _score(self, settings: Settings) -> Doubles | None:
+    def _score(self, settings: Settings) -> F64 | None:
         counted = self._counts.get(_key((*_WORDS, "segments"), settings))
         model, transcripts = (
             learn(self.split.training, settings, counted)[0],

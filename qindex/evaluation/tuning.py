@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 from qindex.calls import Call
+from qindex.classify.held_out import tuning_folds
+from qindex.corpus import Corpus
 from qindex.engine.building import build_snapshot
-from qindex.engine.corpus import Corpus
-from qindex.engine.held_out import tuning_folds
 from qindex.errors import InputError
 from qindex.evaluation.paired import clearly_better
 from qindex.evaluation.trials import Bench, Split

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from qindex.quaternions.segments import SEGMENTS_OF_PART, parts_of
 from qindex.runtime.arrays import (
-    Bytes,
-    Codes,
-    Doubles,
+    F64,
+    I64,
+    U8,
+    U32,
     Growing,
-    Ints,
     Numbering,
     all_below,
     is_ragged,
-    starts_of,
+    offsets_of,
     take_rows,
 )
 from qindex.runtime.kernels import inline, kernel
@@ -32,27 +32,29 @@ _WIDTH = 5  # a pattern is a term's four segment counts, then the times that it 
 
 @dataclass(frozen=True, eq=False)
 class Quaternions:
-    """A sparse table of calls by terms. Call i has entries starts[i]:starts[i + 1].
+    """A sparse table of calls by terms. Call i has entries offsets[i]:offsets[i + 1].
 
     An entry is a `term`, its position in `terms`, and a `code`. Quaternions repeat, so each is
     held once: entry e's is units[code[e]] × norms[code[e]], from occurrences[code[e]] words.
     """
 
     terms: list[str]
-    starts: Ints
-    term: Codes
-    code: Codes
-    units: Doubles
-    norms: Doubles
-    occurrences: Ints
+    offsets: I64
+    term: U32
+    code: U32
+    units: F64
+    norms: F64
+    occurrences: I64
 
     @classmethod
     def of_patterns(
-        cls, terms: list[str], starts: Ints, term: Codes, code: Codes, patterns: Ints
+        cls, terms: list[str], offsets: I64, term: U32, code: U32, patterns: I64
     ) -> "Quaternions":
         counts = patterns[:, :4]
         norms = np.sqrt((counts * counts).sum(axis=1))
-        return cls(terms, starts, term, code, counts / norms[:, None], norms, patterns[:, 4].copy())
+        return cls(
+            terms, offsets, term, code, counts / norms[:, None], norms, patterns[:, 4].copy()
+        )
 
     @classmethod
     def join(cls, parts: Iterable["Quaternions"]) -> "Quaternions":
@@ -66,32 +68,32 @@ class Quaternions:
             first_terms = first_terms or part.terms
             keys = part.patterns.view(f"V{8 * _WIDTH}").ravel().tolist()
             code.extend(patterns.renumber(part.code, keys))
-            lengths.extend(np.diff(part.starts))
+            lengths.extend(np.diff(part.offsets))
         table = np.frombuffer(b"".join(patterns), np.int64).reshape(-1, _WIDTH)
-        starts = starts_of(lengths.array())
-        return cls.of_patterns(list(terms), starts, term.array(), code.array(), table)
+        offsets = offsets_of(lengths.array())
+        return cls.of_patterns(list(terms), offsets, term.array(), code.array(), table)
 
     def __len__(self) -> int:
-        return len(self.starts) - 1
+        return len(self.offsets) - 1
 
     @cached_property
-    def patterns(self) -> Ints:
+    def patterns(self) -> I64:
         counts = np.rint(self.units * self.norms[:, None]).astype(np.int64)
         return np.concatenate([counts, self.occurrences[:, None]], axis=1)
 
-    def take(self, rows: Ints) -> "Quaternions":
+    def take(self, rows: I64) -> "Quaternions":
         """Some calls, with terms and codes numbered as before."""
         return replace(
             self,
-            starts=starts_of(self.starts[rows + 1] - self.starts[rows]),
-            term=take_rows(self.term, self.starts, rows),
-            code=take_rows(self.code, self.starts, rows),
+            offsets=offsets_of(self.offsets[rows + 1] - self.offsets[rows]),
+            term=take_rows(self.term, self.offsets, rows),
+            code=take_rows(self.code, self.offsets, rows),
         )
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         codes = len(self.norms)
         return (
-            is_ragged(self.starts, len(self), len(self.term))
+            is_ragged(self.offsets, len(self), len(self.term))
             and self.term.shape == self.code.shape
             and all_below(self.term, len(self.terms))
             and all_below(self.code, codes)
@@ -104,13 +106,13 @@ def count_terms(transcripts: Transcripts, terms: Terms, segments: Segments) -> Q
     blank = terms.texts.index(BLANK) if BLANK in terms.texts else -1
 
     def count_span(span: tuple[int, int]) -> Quaternions:
-        starts = transcripts.starts[span[0] : span[1] + 1]
-        layers = np.ascontiguousarray(terms.layers[:, starts[0] : starts[-1]])
-        said = _Said(starts - starts[0], layers, parts_of(transcripts, segments, *span), blank)
+        offsets = transcripts.offsets[span[0] : span[1] + 1]
+        layers = np.ascontiguousarray(terms.layers[:, offsets[0] : offsets[-1]])
+        said = _Said(offsets - offsets[0], layers, parts_of(transcripts, segments, *span), blank)
         # Fewer than 1,024 patterns are made of under 8 words; any other uses up 8 or more.
         most_patterns = min(layers.size, 1024 + layers.size // 8)
         table = _Table(
-            starts=np.zeros(len(starts), np.int64),
+            offsets=np.zeros(len(offsets), np.int64),
             term=np.empty(layers.size + 1, np.uint32),
             code=np.empty(layers.size, np.uint32),
             patterns=np.empty((most_patterns, _WIDTH), np.int64),
@@ -118,9 +120,9 @@ def count_terms(transcripts: Transcripts, terms: Terms, segments: Segments) -> Q
         )
         tally = np.zeros((len(terms.texts), 8), np.int32)
         codes = _count(said, SEGMENTS_OF_PART[segments], tally, table)
-        term, code = table.term[: table.starts[-1]], table.code[: table.starts[-1]]
+        term, code = table.term[: table.offsets[-1]], table.code[: table.offsets[-1]]
         return Quaternions.of_patterns(
-            terms.texts, table.starts, term, code, table.patterns[:codes]
+            terms.texts, table.offsets, term, code, table.patterns[:codes]
         )
 
     pieces = spans(len(transcripts), least=1024, most=4096)
@@ -130,28 +132,28 @@ def count_terms(transcripts: Transcripts, terms: Terms, segments: Segments) -> Q
 
 
 class _Said(NamedTuple):
-    starts: Ints
-    layers: Codes
-    parts: Bytes
+    offsets: I64
+    layers: U32
+    parts: U8
     blank: int
 
 
 class _Table(NamedTuple):
     """Quaternions being written. `slots` is an open hash table of codes plus one."""
 
-    starts: Ints
-    term: Codes
-    code: Codes
-    patterns: Ints
-    slots: Codes
+    offsets: I64
+    term: U32
+    code: U32
+    patterns: I64
+    slots: U32
 
 
 @kernel
-def _count(said: _Said, segments_of_part: Ints, tally: NDArray[np.int32], table: _Table) -> int:
+def _count(said: _Said, segments_of_part: I64, tally: NDArray[np.int32], table: _Table) -> int:
     """Fill the table and return how many codes it has. `tally` is all 0 between calls."""
     entries = codes = 0
-    for call in range(len(said.starts) - 1):
-        words = slice(said.starts[call], said.starts[call + 1])
+    for call in range(len(said.offsets) - 1):
+        words = slice(said.offsets[call], said.offsets[call + 1])
         parts = said.parts[words]
         for layer in range(len(said.layers)):
             for at, term in enumerate(said.layers[layer][words]):
@@ -163,14 +165,14 @@ def _count(said: _Said, segments_of_part: Ints, tally: NDArray[np.int32], table:
                 tally[term, 4] += 1
                 for segment in range(4):
                     tally[term, segment] += segments_of_part[parts[np.uint64(at)], segment]
-        for entry in range(table.starts[call], entries):
+        for entry in range(table.offsets[call], entries):
             pattern = tally[table.term[entry]]
             code = _find_or_add(table, codes, pattern)
             table.code[entry] = code
             codes += code == codes
             for column in range(_WIDTH):
                 pattern[column] = 0
-        table.starts[call + 1] = entries
+        table.offsets[call + 1] = entries
     return codes
 
 

@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 
-from qindex.runtime.arrays import Bytes, Ints, rows_of
+from qindex.runtime.arrays import I64, U8, rows_of
 from qindex.runtime.kernels import kernel
 from qindex.settings import Segments
 from qindex.text.transcripts import Transcripts
 
 # A row for each part of a call, a column for each segment that the part counts in.
-SEGMENTS_OF_PART: dict[Segments, Ints] = {
+SEGMENTS_OF_PART: dict[Segments, I64] = {
     "symmetric": np.array([[1, 0, 0, 1], [1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 1, 1]]),
     "left-right": np.array([[1, 0, 0, 0], [1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 1, 1], [0, 0, 0, 1]]),
     "speaker": np.eye(4, dtype=np.int64),
@@ -19,45 +19,45 @@ SEGMENTS_OF_PART: dict[Segments, Ints] = {
 _AGENT = re.compile(r"agent|operator|advis[eo]r|assistant|conseill[eè]r|opérat", re.IGNORECASE)
 
 
-def parts_of(transcripts: Transcripts, segments: Segments, start: int, stop: int) -> Bytes:
+def parts_of(transcripts: Transcripts, segments: Segments, start: int, stop: int) -> U8:
     """The part that each word of calls start:stop lies in."""
-    starts = transcripts.starts[start : stop + 1] - transcripts.starts[start]
-    parts = np.empty(starts[-1], np.uint8)
+    offsets = transcripts.offsets[start : stop + 1] - transcripts.offsets[start]
+    parts = np.empty(offsets[-1], np.uint8)
     if segments == "speaker":
-        _halves_by_side(starts, _sides(transcripts, start, stop), parts)
+        _halves_by_side(offsets, _sides(transcripts, start, stop), parts)
     else:
-        _equal_parts(starts, len(SEGMENTS_OF_PART[segments]), parts)
+        _equal_parts(offsets, len(SEGMENTS_OF_PART[segments]), parts)
     return parts
 
 
 @kernel
-def _equal_parts(starts: Ints, count: int, parts: Bytes) -> None:
+def _equal_parts(offsets: I64, count: int, parts: U8) -> None:
     """Word p of L lies where its middle does: quarter (4p+2)//L, or fifth (10p+5)//2L."""
-    for call in range(len(starts) - 1):
-        words = parts[starts[call] : starts[call + 1]]
+    for call in range(len(offsets) - 1):
+        words = parts[offsets[call] : offsets[call + 1]]
         for part in range(count):
             words[(2 * len(words) * part + count - 1) // (2 * count) :] = part
 
 
-def _sides(transcripts: Transcripts, start: int, stop: int) -> Bytes:
+def _sides(transcripts: Transcripts, start: int, stop: int) -> U8:
     """0 for the agent's words and 1 for the rest. Where nobody is named so, the agent opens."""
-    turn_starts = transcripts.turn_starts[start : stop + 1]
-    turns = slice(turn_starts[0], turn_starts[-1])
-    speakers, calls = transcripts.turn_speakers[turns], rows_of(turn_starts)
+    turn_offsets = transcripts.turn_offsets[start : stop + 1]
+    turns = slice(turn_offsets[0], turn_offsets[-1])
+    speakers, calls = transcripts.turn_speakers[turns], rows_of(turn_offsets)
     named = np.array([bool(_AGENT.search(name)) for name in transcripts.speakers], bool)[speakers]
-    opens = speakers == transcripts.turn_speakers[turn_starts[calls]]
+    opens = speakers == transcripts.turn_speakers[turn_offsets[calls]]
     agent = np.where(np.bincount(calls, named)[calls] > 0, named, opens)
     return np.repeat(~agent, transcripts.turn_lengths[turns]).view(np.uint8)
 
 
 @kernel
-def _halves_by_side(starts: Ints, sides: Bytes, parts: Bytes) -> None:
-    for call in range(len(starts) - 1):
+def _halves_by_side(offsets: I64, sides: U8, parts: U8) -> None:
+    for call in range(len(offsets) - 1):
         for side in range(2):
             total = said = 0
-            for at in range(starts[call], starts[call + 1]):
+            for at in range(offsets[call], offsets[call + 1]):
                 total += sides[at] == side
-            for at in range(starts[call], starts[call + 1]):
+            for at in range(offsets[call], offsets[call + 1]):
                 if sides[at] == side:
                     parts[at] = 2 * side + (2 * said + 1) // total
                     said += 1

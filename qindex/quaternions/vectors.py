@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qindex.quaternions.counts import Quaternions
-from qindex.quaternions.grades import GRADE_BITS
-from qindex.quaternions.measure import UNIT_LENGTH, Measure
-from qindex.runtime.arrays import Codes, Doubles, Ints, Singles, starts_of, take_rows
+from qindex.quaternions.distance import UNIT_LENGTH, Measure
+from qindex.quaternions.quantisation import GRADE_BITS
+from qindex.runtime.arrays import F32, F64, I64, U32, offsets_of, take_rows
 from qindex.runtime.kernels import kernel
 from qindex.runtime.threads import over_spans
 
@@ -20,26 +20,26 @@ FIXED_ONE = float(1 << 40)
 
 
 class Vectors(NamedTuple):
-    """Call i has entries starts[i]:starts[i + 1], one for each of its terms that the index has.
+    """Call i has entries offsets[i]:offsets[i + 1], one for each of its terms that the index has.
 
     An entry is the term's number, shifted left, plus its grade; `codes` points into `sizes` and
     `units`. `scales` brings each call to unit length (or is 1), and `term_counts` is the A or B
     of the formulas. Both include the terms that the index does not have.
     """
 
-    starts: Ints
-    entries: Codes
-    codes: Codes
-    sizes: Doubles
-    units: Doubles
-    scales: Doubles
-    term_counts: Singles
+    offsets: I64
+    entries: U32
+    codes: U32
+    sizes: F64
+    units: F64
+    scales: F64
+    term_counts: F32
 
-    def take(self, rows: Ints) -> "Vectors":
+    def take(self, rows: I64) -> "Vectors":
         return self._replace(
-            starts=starts_of(self.starts[rows + 1] - self.starts[rows]),
-            entries=take_rows(self.entries, self.starts, rows),
-            codes=take_rows(self.codes, self.starts, rows),
+            offsets=offsets_of(self.offsets[rows + 1] - self.offsets[rows]),
+            entries=take_rows(self.entries, self.offsets, rows),
+            codes=take_rows(self.codes, self.offsets, rows),
             scales=self.scales[rows],
             term_counts=self.term_counts[rows],
         )
@@ -48,21 +48,21 @@ class Vectors(NamedTuple):
 class Weighing(NamedTuple):
     """For each term, its number in the index (or -1) and weight; for each code, size and grade."""
 
-    numbers: Ints
-    weights: Doubles
-    sizes: Doubles
-    grades: Codes
+    numbers: I64
+    weights: F64
+    sizes: F64
+    grades: U32
 
 
 def weigh(quaternions: Quaternions, weighing: Weighing, measure: Measure) -> Vectors:
-    calls, table = len(quaternions), (quaternions.starts, quaternions.term, quaternions.code)
-    starts, largest = np.zeros(calls + 1, np.int64), np.empty(calls)
-    over_spans(partial(_survey, table, weighing, starts[1:], largest), calls, 2048, 65536)
-    np.cumsum(starts, out=starts)
+    calls, table = len(quaternions), (quaternions.offsets, quaternions.term, quaternions.code)
+    offsets, largest = np.zeros(calls + 1, np.int64), np.empty(calls)
+    over_spans(partial(_survey, table, weighing, offsets[1:], largest), calls, 2048, 65536)
+    np.cumsum(offsets, out=offsets)
     vectors = Vectors(
-        starts,
-        entries=np.empty(starts[-1], np.uint32),
-        codes=np.empty(starts[-1], np.uint32),
+        offsets,
+        entries=np.empty(offsets[-1], np.uint32),
+        codes=np.empty(offsets[-1], np.uint32),
         sizes=weighing.sizes,
         units=quaternions.units,
         scales=np.ones(calls),
@@ -73,33 +73,33 @@ def weigh(quaternions: Quaternions, weighing: Weighing, measure: Measure) -> Vec
     return vectors
 
 
-def as_matrix(vectors: Vectors, weights: Doubles) -> Any:
+def as_matrix(vectors: Vectors, weights: F64) -> Any:
     from scipy.sparse import csr_array
 
     terms = (vectors.entries >> GRADE_BITS).view(np.int32)
     values = weights.astype(np.float32)[terms]
     values *= vectors.sizes.astype(np.float32)[vectors.codes]
-    values *= np.repeat(vectors.scales.astype(np.float32), np.diff(vectors.starts))
-    starts = vectors.starts.astype(np.int32 if len(terms) < 1 << 31 else np.int64)
+    values *= np.repeat(vectors.scales.astype(np.float32), np.diff(vectors.offsets))
+    offsets = vectors.offsets.astype(np.int32 if len(terms) < 1 << 31 else np.int64)
     return csr_array(
-        (values, terms, starts), shape=(len(vectors.scales), len(weights))
+        (values, terms, offsets), shape=(len(vectors.scales), len(weights))
     ).sorted_indices()
 
 
 @kernel
 def _survey(
-    table: tuple[Ints, Codes, Codes],
+    table: tuple[I64, U32, U32],
     weighing: Weighing,
-    lengths: Ints,
-    largest: Doubles,
+    lengths: I64,
+    largest: F64,
     start: int,
     stop: int,
 ) -> None:
     """Count each call's entries, and find its largest value, which sets its fixed point."""
-    starts, term, code = table
+    offsets, term, code = table
     for call in range(start, stop):
         length, top = 0, 0.0
-        for at in range(np.uint64(starts[call]), np.uint64(starts[call + 1])):
+        for at in range(np.uint64(offsets[call]), np.uint64(offsets[call + 1])):
             value = weighing.weights[term[at]] * weighing.sizes[code[at]]
             length += (value > 0) & (weighing.numbers[term[at]] >= 0)
             top = max(top, value)
@@ -108,19 +108,19 @@ def _survey(
 
 @kernel
 def _fill(
-    table: tuple[Ints, Codes, Codes],
+    table: tuple[I64, U32, U32],
     weighing: Weighing,
-    largest: Doubles,
+    largest: F64,
     to_unit: bool,
     vectors: Vectors,
     start: int,
     stop: int,
 ) -> None:
-    starts, term, code = table
+    offsets, term, code = table
     for call in range(start, stop):
-        entry, terms, squares = np.uint64(vectors.starts[call]), 0, 0
+        entry, terms, squares = np.uint64(vectors.offsets[call]), 0, 0
         to_fixed = FIXED_ONE / largest[call] ** 2
-        for at in range(np.uint64(starts[call]), np.uint64(starts[call + 1])):
+        for at in range(np.uint64(offsets[call]), np.uint64(offsets[call + 1])):
             value = weighing.weights[term[at]] * weighing.sizes[code[at]]
             if value > 0:
                 terms += 1

@@ -1,4 +1,4 @@
-"""Flat arrays with offsets: row i of a ragged table is values[starts[i]:starts[i + 1]]."""
+"""Flat arrays with offsets: row i of a ragged table is values[offsets[i]:offsets[i + 1]]."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import islice
@@ -8,47 +8,47 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Bools = NDArray[np.bool_]
-Bytes = NDArray[np.uint8]
-Codes = NDArray[np.uint32]
-Hashes = NDArray[np.uint64]
-Ints = NDArray[np.int64]
+U8 = NDArray[np.uint8]
+U32 = NDArray[np.uint32]
+U64 = NDArray[np.uint64]
+I64 = NDArray[np.int64]
 Objects = NDArray[np.object_]
-Singles = NDArray[np.float32]
-Doubles = NDArray[np.float64]
+F32 = NDArray[np.float32]
+F64 = NDArray[np.float64]
 
 Key = TypeVar("Key", bound=Hashable)
 
 LINE = 16  # 32-bit items in a cache line
 
 
-def aligned_singles(count: int) -> Singles:
+def aligned_floats(count: int) -> F32:
     """Zeros that begin on a cache line, so that no SIMD load or store straddles two."""
     room = np.zeros(count + LINE, np.float32)
     start = -room.__array_interface__["data"][0] // room.itemsize % LINE
     return room[start : start + count]
 
 
-def starts_of(lengths: NDArray[Any] | Sequence[int]) -> Ints:
-    starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
-    return starts
+def offsets_of(lengths: NDArray[Any] | Sequence[int]) -> I64:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
 
 
-def rows_of(starts: Ints) -> Ints:
+def rows_of(offsets: I64) -> I64:
     """The row that each value is in."""
-    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
-def take_rows(values: NDArray[Any], starts: Ints, rows: Ints) -> NDArray[Any]:
+def take_rows(values: NDArray[Any], offsets: I64, rows: I64) -> NDArray[Any]:
     """The values of these rows, end to end."""
-    bounds = zip(starts[rows].tolist(), starts[rows + 1].tolist(), strict=True)
+    bounds = zip(offsets[rows].tolist(), offsets[rows + 1].tolist(), strict=True)
     return np.concatenate([values[:0], *(values[start:stop] for start, stop in bounds)])
 
 
-def is_ragged(starts: Ints, rows: int, values: int) -> bool:
+def is_ragged(offsets: I64, rows: int, values: int) -> bool:
     """Whether these offsets cut so many values into so many rows."""
-    ends_fit = starts.shape == (rows + 1,) and starts[0] == 0 and starts[-1] == values
-    return bool(ends_fit and (starts[1:] >= starts[:-1]).all())
+    ends_fit = offsets.shape == (rows + 1,) and offsets[0] == 0 and offsets[-1] == values
+    return bool(ends_fit and (offsets[1:] >= offsets[:-1]).all())
 
 
 def all_below(codes: NDArray[np.unsignedinteger[Any]], limit: int) -> bool:
@@ -87,10 +87,10 @@ class Numbering(dict[Key, int], Generic[Key]):
         self[key] = number = len(self)
         return number
 
-    def of(self, keys: Sequence[Key]) -> Codes:
+    def of(self, keys: Sequence[Key]) -> U32:
         return np.fromiter(map(self.__getitem__, keys), np.uint32, len(keys))
 
-    def renumber(self, codes: Codes, keys: Sequence[Key]) -> Codes:
+    def renumber(self, codes: U32, keys: Sequence[Key]) -> U32:
         """Turn positions in `keys` into this numbering."""
         was_empty = not self
         numbers = self.of(keys)

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import Bytes, Codes, Ints
+from qindex.runtime.arrays import I64, U8, U32
 from qindex.runtime.progress import track
 from qindex.runtime.threads import in_parallel, spans
-from qindex.search.cells import Cells
-from qindex.search.districts import Districts
-from qindex.search.limits import UNLIMITED, Limits
-from qindex.search.pursuit import Reach, Work
-from qindex.search.searcher import Nearest, Searcher
-from qindex.search.sketch import Projection
+from qindex.search.ivfpq import IvfPq
+from qindex.search.list_scan import Districts
+from qindex.search.projection import Projection
+from qindex.search.row_filter import NO_FILTER, RowFilter
+from qindex.search.searcher import Searcher, TopK
+from qindex.search.topk import Reach, Work
 
 # Fewer neighbours than this would say too little about how near the nearest are.
 LEAST_DEPTH = 10
@@ -52,21 +52,21 @@ class Sketches:
     """How calls are sketched, and the stored calls' sketches."""
 
     projection: Projection
-    cells: Cells
+    cells: IvfPq
 
     @classmethod
-    def learn(cls, searcher: Searcher, sample: Ints) -> "Sketches":
+    def fit(cls, searcher: Searcher, sample: I64) -> "Sketches":
         lifted, vocabulary = searcher.lifted(searcher.space.calls), searcher.vocabulary
         frequencies = searcher.space.postings.frequencies
-        projection = Projection.learn(lifted, sample, vocabulary, frequencies)
+        projection = Projection.fit(lifted, sample, vocabulary, frequencies)
         sketched = projection.sketch(lifted, sample, projection.places(vocabulary))
-        empty = cls(projection, Cells.learn(sketched, len(searcher)))
+        empty = cls(projection, IvfPq.fit(sketched, len(searcher)))
         return empty.with_calls(searcher, searcher.space.calls)
 
     def with_calls(self, searcher: Searcher, calls: Vectors) -> "Sketches":
         lifted, places = searcher.lifted(calls), self.projection.places(searcher.vocabulary)
 
-        def encode(span: tuple[int, int]) -> tuple[Codes, Bytes]:
+        def encode(span: tuple[int, int]) -> tuple[U32, U8]:
             return self.cells.encode(self.projection.sketch(lifted, np.arange(*span), places))
 
         pieces = spans(len(calls.scales), least=1024, most=4096)
@@ -82,22 +82,22 @@ class Shortlister:
         self._places = sketches.projection.places(searcher.vocabulary)
 
     def search(
-        self, queries: Vectors, k: int, effort: Effort, limits: Limits = UNLIMITED
-    ) -> Nearest:
+        self, queries: Vectors, k: int, effort: Effort, limits: RowFilter = NO_FILTER
+    ) -> TopK:
         """The nearest of the shortlisted calls. `limits` may hide calls, but not filter them."""
         return self.search_counting(queries, k, effort, limits)[0]
 
     def search_counting(
-        self, queries: Vectors, k: int, effort: Effort, limits: Limits
-    ) -> tuple[Nearest, Work]:
+        self, queries: Vectors, k: int, effort: Effort, limits: RowFilter
+    ) -> tuple[TopK, Work]:
         lifted, depth = self.searcher.lifted(queries), max(k, LEAST_DEPTH)
         sketch = partial(self._projection.sketch, lifted, places=self._places)
 
-        def canvass(asked: Ints, heaps: Ints) -> Work:
+        def canvass(asked: I64, heaps: I64) -> Work:
             cells = self.cells.nearest(sketch(asked), effort.probes)
             return self._districts.pursue(queries, asked, limits, cells, heaps)
 
-        def by_faiss(size: int, asked: Ints) -> Ints:
+        def by_faiss(size: int, asked: I64) -> I64:
             return self.cells.shortlist(sketch(asked), effort.probes, min(size, len(self.searcher)))
 
         if isinstance(effort, Canvassing):

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.quaternions.grades import GRADE_BITS, GRADES, OWN_GRADES
-from qindex.quaternions.measure import UNIT_LENGTH, closeness, similarity
+from qindex.quaternions.distance import UNIT_LENGTH, closeness, similarity
+from qindex.quaternions.quantisation import GRADE_BITS, GRADES, OWN_GRADES
 from qindex.quaternions.vectors import FIXED_ONE, Vectors
-from qindex.runtime.arrays import LINE, Codes, Doubles, Ints, Singles
+from qindex.runtime.arrays import F32, F64, I64, LINE, U32
 from qindex.runtime.kernels import inline, prefetch
+from qindex.search.inverted_index import InvertedIndex
 from qindex.search.select import cutoff, replace_least
-from qindex.search.space import Space
 
 # A neighbour is one integer that sorts as neighbours do: its similarity, then its rank reversed.
 # Rounding the similarity to 2⁻³⁰ lets sums that are equal on paper tie in fact.
@@ -33,16 +33,16 @@ class Probe(NamedTuple):
     room to list the entries that a call shares with it.
     """
 
-    slots: Codes
-    terms: Codes
-    weights: Doubles
-    rough_weights: Singles
-    grades: Codes
-    codes: Codes
-    matches: Ints
+    slots: U32
+    terms: U32
+    weights: F64
+    rough_weights: F32
+    grades: U32
+    codes: U32
+    matches: I64
 
 
-def make_probe(space: Space, queries: Vectors) -> Probe:
+def make_probe(space: InvertedIndex, queries: Vectors) -> Probe:
     places = int(queries.term_counts.max(initial=0)) + 1
     return Probe(
         np.zeros(len(space.weights), np.uint32),
@@ -55,18 +55,18 @@ def make_probe(space: Space, queries: Vectors) -> Probe:
     )
 
 
-def unpack(neighbours: Ints) -> tuple[Ints, Doubles]:
+def unpack(neighbours: I64) -> tuple[I64, F64]:
     """The ranks and similarities of neighbours. Those of NO_NEIGHBOUR are 0 and 0."""
     return ~neighbours & _RANKS - 1, np.maximum(neighbours >> 32, 0) / _STEPS
 
 
 @inline
-def load(probe: Probe, space: Space, queries: Vectors, query: int) -> int:
+def load(probe: Probe, space: InvertedIndex, queries: Vectors, query: int) -> int:
     """Spread a query out at places 1 and up. Returns how many terms it has there.
 
     A weight is the query's side of a term's product, times the stored calls' weight for the term.
     """
-    start, stop = queries.starts[query], queries.starts[query + 1]
+    start, stop = queries.offsets[query], queries.offsets[query + 1]
     for place, at in enumerate(range(start, stop), 1):
         term, code = queries.entries[at] >> GRADE_BITS, queries.codes[at]
         weight = space.weights[term] ** 2 * queries.sizes[code] * queries.scales[query]
@@ -78,15 +78,15 @@ def load(probe: Probe, space: Space, queries: Vectors, query: int) -> int:
 
 @inline
 def unload(probe: Probe, queries: Vectors, query: int) -> None:
-    for entry in queries.entries[queries.starts[query] : queries.starts[query + 1]]:
+    for entry in queries.entries[queries.offsets[query] : queries.offsets[query + 1]]:
         probe.slots[entry >> GRADE_BITS] = 0
 
 
 @inline
-def exact_sum(space: Space, queries: Vectors, probe: Probe, row: int) -> tuple[float, int]:
+def exact_sum(space: InvertedIndex, queries: Vectors, probe: Probe, row: int) -> tuple[float, int]:
     """The sum over the terms that the loaded query shares with a call, and their number."""
     calls, shared = space.calls, np.uint64(0)
-    for at in range(np.uint64(calls.starts[row]), np.uint64(calls.starts[row + 1])):
+    for at in range(np.uint64(calls.offsets[row]), np.uint64(calls.offsets[row + 1])):
         probe.matches[shared] = at
         shared += np.uint64(probe.slots[np.uint64(calls.entries[at] >> GRADE_BITS)] != 0)
     to_fixed, total = calls.scales[row] * FIXED_ONE, 0
@@ -102,9 +102,9 @@ def exact_sum(space: Space, queries: Vectors, probe: Probe, row: int) -> tuple[f
 
 
 @inline
-def _ceiling(space: Space, probe: Probe, row: int, query_terms: float) -> float:
+def _ceiling(space: InvertedIndex, probe: Probe, row: int, query_terms: float) -> float:
     calls, total, shared = space.calls, np.float32(0), 0
-    entries = calls.entries[calls.starts[row] : calls.starts[row + 1]]
+    entries = calls.entries[calls.offsets[row] : calls.offsets[row + 1]]
     for entry in entries:
         place = probe.slots[np.uint64(entry >> GRADE_BITS)]
         ceiling = space.ceilings[probe.grades[place], np.uint64(entry % GRADES)]
@@ -118,35 +118,35 @@ def _ceiling(space: Space, probe: Probe, row: int, query_terms: float) -> float:
 
 
 @inline
-def floor_of(heap: Ints, query_terms: float) -> float:
+def floor_of(heap: I64, query_terms: float) -> float:
     """The ceiling below which a call cannot enter the heap, with room for single precision."""
     return float((heap[0] >> 32) / _STEPS * (1 - 1e-5 - 2e-7 * query_terms) - 2 / _STEPS)
 
 
 @inline
 def _fill_ceilings(
-    space: Space, probe: Probe, query_terms: float, rows: Ints, ceilings: Singles
+    space: InvertedIndex, probe: Probe, query_terms: float, rows: I64, ceilings: F32
 ) -> None:
     calls = space.calls
     for row in rows:
-        prefetch(calls.starts, row)
+        prefetch(calls.offsets, row)
         prefetch(space.postings.scales, row)
     for at in range(-_AHEAD, len(rows)):
         if at + _AHEAD < len(rows):
-            fetch(calls.entries, calls.starts, rows[at + _AHEAD])
+            fetch(calls.entries, calls.offsets, rows[at + _AHEAD])
         if at >= 0:
             ceilings[at] = max(_ceiling(space, probe, rows[at], query_terms), _TRACE)
 
 
 @inline
 def rerank(
-    space: Space,
+    space: InvertedIndex,
     queries: Vectors,
     query: int,
     probe: Probe,
-    rows: Ints,
-    ceilings: Singles,
-    heap: Ints,
+    rows: I64,
+    ceilings: F32,
+    heap: I64,
 ) -> None:
     """Offer distinct rows to a min-heap of the loaded query's neighbours.
 
@@ -158,7 +158,7 @@ def rerank(
     likely = max(cutoff(ceilings, None, len(heap)), floor_of(heap, query_terms))
     for at, row in enumerate(rows):
         if ceilings[at] >= likely:
-            fetch(calls.codes, calls.starts, row)
+            fetch(calls.codes, calls.offsets, row)
             prefetch(calls.scales, row)
             prefetch(calls.term_counts, row)
             prefetch(space.ranks, row)
@@ -175,7 +175,7 @@ def rerank(
 
 
 @inline
-def fetch(values: Codes, starts: Ints, row: int) -> None:
+def fetch(values: U32, offsets: I64, row: int) -> None:
     """Start loading a row into the cache."""
-    for at in range(starts[row], starts[row + 1] + LINE - 1, LINE):
+    for at in range(offsets[row], offsets[row + 1] + LINE - 1, LINE):
         prefetch(values, at)

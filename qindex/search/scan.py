@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qindex.quaternions.grades import GRADE_BITS, GRADES
-from qindex.quaternions.measure import AGREE, UNION, UNIT_LENGTH, similarity
-from qindex.runtime.arrays import LINE, Bools, Bytes, Ints, Singles, aligned_singles
-from qindex.runtime.kernels import inline, loose_inline, prefetch
+from qindex.quaternions.distance import AGREE, UNION, UNIT_LENGTH, similarity
+from qindex.quaternions.quantisation import GRADE_BITS, GRADES
+from qindex.runtime.arrays import F32, I64, LINE, U8, Bools, aligned_floats
+from qindex.runtime.kernels import inline, prefetch, simd_inline
+from qindex.search.inverted_index import COMMON_SHARE, InvertedIndex
 from qindex.search.rerank import Probe
 from qindex.search.select import FOLDS, Scores
-from qindex.search.space import COMMON_SHARE, Space
 
 _TOGETHER = 4  # common terms added in one pass over the sums
 _LINES_AHEAD = 8  # of the next term's postings; the processor fetches the rest by itself
@@ -22,36 +22,36 @@ class Tally(NamedTuple):
     Both are all 0 between queries.
     """
 
-    sums: Singles
-    shared: Singles
+    sums: F32
+    shared: F32
 
 
-def make_tally(space: Space) -> Tally:
+def make_tally(space: InvertedIndex) -> Tally:
     calls, counts_shared = len(space.ranks), space.measure.finish in (UNION, AGREE)
-    return Tally(aligned_singles(calls), aligned_singles(calls * counts_shared))
+    return Tally(aligned_floats(calls), aligned_floats(calls * counts_shared))
 
 
 @inline
-def cost_of(space: Space, term: int) -> float:
+def cost_of(space: InvertedIndex, term: int) -> float:
     """The work of scanning a term, in postings."""
     if space.postings.lines[term] >= 0:
         return COMMON_SHARE * len(space.ranks)
     return float(space.postings.frequencies[term])
 
 
-@loose_inline
-def scan(space: Space, probe: Probe, places: Ints, tally: Tally) -> None:
+@simd_inline
+def scan(space: InvertedIndex, probe: Probe, places: I64, tally: Tally) -> None:
     """Add the loaded query's terms at these places, each at its ceiling. Overwrites `places`."""
-    starts, entries, common = space.postings.starts, space.postings.entries, 0
+    offsets, entries, common = space.postings.offsets, space.postings.entries, 0
     for place in places:
-        prefetch(entries, starts[probe.terms[place]])
+        prefetch(entries, offsets[probe.terms[place]])
     for at, place in enumerate(places):
-        following = starts[probe.terms[places[min(at + 1, len(places) - 1)]]]
+        following = offsets[probe.terms[places[min(at + 1, len(places) - 1)]]]
         for line in range(1, _LINES_AHEAD):
             prefetch(entries, following + LINE * line)
         term, weight = probe.terms[place], probe.rough_weights[place]
         ceilings = space.ceilings[probe.grades[place]]
-        calls = entries[starts[term] : starts[term + 1]]
+        calls = entries[offsets[term] : offsets[term + 1]]
         for call in calls:
             tally.sums[np.uint64(call >> GRADE_BITS)] += weight * ceilings[np.uint64(call % GRADES)]
         if len(tally.shared):
@@ -63,8 +63,8 @@ def scan(space: Space, probe: Probe, places: Ints, tally: Tally) -> None:
         _add_common(space, probe, places[first:common], tally.sums)
 
 
-@loose_inline
-def _add_common(space: Space, probe: Probe, places: Ints, sums: Singles) -> None:
+@simd_inline
+def _add_common(space: InvertedIndex, probe: Probe, places: I64, sums: F32) -> None:
     a, a_sizes = _common_line(space, probe, places, 0)
     b, b_sizes = _common_line(space, probe, places, 1)
     c, c_sizes = _common_line(space, probe, places, 2)
@@ -74,15 +74,17 @@ def _add_common(space: Space, probe: Probe, places: Ints, sums: Singles) -> None
 
 
 @inline
-def _common_line(space: Space, probe: Probe, places: Ints, at: int) -> tuple[np.float32, Bytes]:
+def _common_line(space: InvertedIndex, probe: Probe, places: I64, at: int) -> tuple[np.float32, U8]:
     """A term's weight for a step of size, and its sizes. Past the last place, the weight is 0."""
     place = places[min(at, len(places) - 1)]
     weight = probe.rough_weights[place] * space.postings.step * (at < len(places))
     return np.float32(weight), space.postings.common[space.postings.lines[probe.terms[place]]]
 
 
-@loose_inline
-def finish(space: Space, query_terms: float, tally: Tally, allowed: Bools, scores: Scores) -> None:
+@simd_inline
+def finish(
+    space: InvertedIndex, query_terms: float, tally: Tally, allowed: Bools, scores: Scores
+) -> None:
     """Turn the sums into similarities, 0 for a call not reached or not allowed, and find peaks."""
     measure, width = space.measure, len(scores.peaks)
     peaks = scores.peaks.view(np.int32)  # scores are not negative, so their bits sort as they do
@@ -111,7 +113,7 @@ def finish(space: Space, query_terms: float, tally: Tally, allowed: Bools, score
             peaks[at] = max(peaks[at], score)
 
 
-@loose_inline
+@simd_inline
 def clear(tally: Tally) -> None:
     for sums in tally:
         for row in range(len(sums)):

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.runtime.arrays import LINE, Ints, Singles, aligned_singles
-from qindex.runtime.kernels import inline, loose_inline
+from qindex.runtime.arrays import F32, I64, LINE, aligned_floats
+from qindex.runtime.kernels import inline, simd_inline
 
 FOLDS = 32  # so many scores share a peak, and are passed over together if it is low
 _LEAST = np.float32(1e-30)
@@ -14,18 +14,18 @@ _LEAST = np.float32(1e-30)
 class Scores(NamedTuple):
     """A score for each row, folded into FOLDS lines, and the largest in each column."""
 
-    of_rows: Singles
-    peaks: Singles
+    of_rows: F32
+    peaks: F32
 
 
 def make_scores(rows: int) -> Scores:
     # An odd number of cache lines, or a column's scores would share a cache set.
     width = LINE * (rows // (FOLDS * LINE) + 1 | 1)
-    return Scores(aligned_singles(width * FOLDS), aligned_singles(width))
+    return Scores(aligned_floats(width * FOLDS), aligned_floats(width))
 
 
-@loose_inline
-def cutoff(scores: Singles, costs: Singles | None, budget: float) -> np.float32:
+@simd_inline
+def cutoff(scores: F32, costs: F32 | None, budget: float) -> np.float32:
     """The highest score such that those from it up cost at least `budget`, or 0 if none does.
 
     Without `costs`, each costs 1. Scores are not negative, so their bits sort as they do, and
@@ -48,8 +48,8 @@ def cutoff(scores: Singles, costs: Singles | None, budget: float) -> np.float32:
     return np.int32(low).view(np.float32)
 
 
-@loose_inline
-def count_from(scores: Singles, floor: float | np.float32) -> int:
+@simd_inline
+def count_from(scores: F32, floor: float | np.float32) -> int:
     least, count = max(np.float32(floor), _LEAST), np.int32(0)
     for at in range(len(scores)):
         count = np.int32(count + (scores[at] >= least))
@@ -57,7 +57,7 @@ def count_from(scores: Singles, floor: float | np.float32) -> int:
 
 
 @inline
-def collect(scores: Scores, floor: float | np.float32, rows: Ints) -> int:
+def collect(scores: Scores, floor: float | np.float32, rows: I64) -> int:
     """Write out the rows whose score is positive and at least `floor`. Returns how many."""
     least, count = max(np.float32(floor), _LEAST), 0
     for column in range(len(scores.peaks)):
@@ -70,7 +70,7 @@ def collect(scores: Scores, floor: float | np.float32, rows: Ints) -> int:
 
 
 @inline
-def replace_least(heap: Ints, key: int) -> None:
+def replace_least(heap: I64, key: int) -> None:
     """Put `key` in place of the root of a binary min-heap."""
     at = 0
     while at < len(heap) // 2:

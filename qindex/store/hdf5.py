@@ -14,7 +14,7 @@ from qindex.errors import IndexFileError
 from qindex.runtime.threads import in_parallel
 from qindex.store.records import Arrays
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_arrays(file: IO[bytes], arrays: Arrays) -> int:

@@ -51,7 +51,7 @@ def assemble(kind: type[Record], arrays: Arrays, prefix: str = "") -> Record:
             raise ValueError(f"/{name} is missing")
     record = kind(**values)
     # Kernels check no bounds, so whatever they index by is checked here.
-    if hasattr(record, "is_sound") and not record.is_sound():
+    if hasattr(record, "is_valid") and not record.is_valid():
         raise ValueError(f"the parts of /{prefix} do not fit together")
     return record
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qindex.runtime.arrays import Bools, Doubles, Ints
+from qindex.runtime.arrays import F64, I64, Bools
 from qindex.settings import Settings
 from qindex.text.chunks import GAP, LONGEST, Speech, keys_of
 from qindex.text.terms import Terms
@@ -10,7 +10,7 @@ from qindex.text.transcripts import Transcripts
 
 
 def learn_chunks(
-    transcripts: Transcripts, terms: Terms, keywords: Bools, themes: Ints, settings: Settings
+    transcripts: Transcripts, terms: Terms, keywords: Bools, themes: I64, settings: Settings
 ) -> list[str]:
     """Grow chunks from the keywords, and list them longest first, then purest first.
 
@@ -18,7 +18,7 @@ def learn_chunks(
     leaves it in `chunk_calls` calls. `themes` numbers each call's theme, or is -1.
     """
     speech = Speech.of(transcripts, terms, settings)
-    calls = np.searchsorted(transcripts.starts, speech.positions, side="right") - 1
+    calls = np.searchsorted(transcripts.offsets, speech.positions, side="right") - 1
     spoken = (speech.terms != GAP) & (themes[calls] >= 0)
     starts = np.flatnonzero(spoken)
     # runs[i] numbers the run of the present length that starts at i, among those that are kept.
@@ -49,7 +49,7 @@ def learn_chunks(
     return [text for _, _, text in sorted(learnt)]
 
 
-def _purities(runs: Ints, calls: Ints, themes: Ints, count: int) -> tuple[Doubles, Ints]:
+def _purities(runs: I64, calls: I64, themes: I64, count: int) -> tuple[F64, I64]:
     """The Gini purity of each run, and how many calls have it, given each time it was said."""
     runs, calls = np.divmod(np.unique_counts(runs * len(themes) + calls).values, len(themes))
     width = themes.max() + 1

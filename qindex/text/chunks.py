@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.runtime.arrays import Codes, Hashes, Ints, Numbering, rows_of, starts_of
+from qindex.runtime.arrays import I64, U32, U64, Numbering, offsets_of, rows_of
 from qindex.runtime.kernels import kernel
 from qindex.settings import Settings
 from qindex.text.terms import BLANK, Terms
@@ -26,15 +26,15 @@ def words_in(term: str) -> int:
 class Speech(NamedTuple):
     """Fluent terms with gaps around each turn, and for each its token's position (or -1)."""
 
-    terms: Ints
-    positions: Ints
+    terms: I64
+    positions: I64
 
     @classmethod
     def of(cls, transcripts: Transcripts, terms: Terms, settings: Settings) -> "Speech":
         skipped = {BLANK, *map(str.casefold, settings.disfluencies)}
         fluent = np.array([text not in skipped for text in terms.texts], bool)
         positions = np.flatnonzero(fluent[terms.layers[0]])
-        turns = rows_of(starts_of(transcripts.turn_lengths))[positions]
+        turns = rows_of(offsets_of(transcripts.turn_lengths))[positions]
         places = np.arange(len(positions)) + turns + LONGEST
         size = len(positions) + len(transcripts.turn_lengths) + 2 * LONGEST
         speech = cls(np.full(size, GAP), np.full(size, -1))
@@ -53,7 +53,7 @@ class ChunkFinder:
     def __init__(self, chunks: Sequence[str]) -> None:
         self._chunks = chunks
         lengths = np.array([words_in(chunk) for chunk in chunks], np.int64)
-        words, starts = hash_texts(" ".join(chunks).split()), starts_of(lengths)
+        words, starts = hash_texts(" ".join(chunks).split()), offsets_of(lengths)
         keys, ranks = [], []
         for shape in _SHAPES:
             ranks.append(np.flatnonzero(lengths == shape.length))
@@ -74,11 +74,11 @@ class ChunkFinder:
         texts.of(terms.texts)
         heard = np.flatnonzero(np.bincount(marks[marked]))
         numbers = texts.of([self._chunks[rank] for rank in heard.tolist()])
-        layer: Codes = np.full_like(terms.layers[0], texts[BLANK])
+        layer: U32 = np.full_like(terms.layers[0], texts[BLANK])
         layer[speech.positions[marked]] = numbers[np.searchsorted(heard, marks[marked])]
         return Terms(list(texts), np.stack([terms.layers[0], layer]))
 
-    def _matches(self, speech: Speech, hashes: Hashes) -> Ints:
+    def _matches(self, speech: Speech, hashes: U64) -> I64:
         """A line for each, best first: the chunk's rank, its start, and its shape's two numbers."""
         words, found = np.append(hashes, np.uint64(0))[speech.terms], []
         starts = np.flatnonzero(speech.terms != GAP)
@@ -102,7 +102,7 @@ class _Shape(NamedTuple):
     length: int
     wrong: int
 
-    def keys(self, words: Hashes, starts: Ints) -> Hashes:
+    def keys(self, words: U64, starts: I64) -> U64:
         heard = (place for place in range(self.length) if not 0 < place == self.wrong)
         return keys_of(words[starts + place] for place in heard) + np.uint64(self.wrong)
 
@@ -110,7 +110,7 @@ class _Shape(NamedTuple):
 _SHAPES = [_Shape(length, wrong) for length in range(2, LONGEST + 1) for wrong in range(length - 1)]
 
 
-def keys_of(columns: Iterable[Hashes]) -> Hashes:
+def keys_of(columns: Iterable[U64]) -> U64:
     """A 64-bit hash of each line of a table."""
     keys = np.zeros(1, np.uint64)
     for column in columns:
@@ -119,7 +119,7 @@ def keys_of(columns: Iterable[Hashes]) -> Hashes:
 
 
 @kernel
-def _take_best(matches: Ints, marks: Ints) -> None:
+def _take_best(matches: I64, marks: I64) -> None:
     """Mark each match's heard words with its rank, unless a better match has any of its words."""
     for match in matches:
         rank, start, length, wrong = match[0], match[1], match[2], match[3]

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.runtime.arrays import Bytes, Codes, Hashes, Ints
+from qindex.runtime.arrays import I64, U8, U32, U64
 from qindex.runtime.kernels import eight_bytes, inline, kernel
-from qindex.text.words import PADDING, Words
+from qindex.text.tokenizer import PADDING, Words
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _SLOTS_PER_WORD = 4
@@ -16,14 +16,14 @@ _SPACE = ord(" ")
 class _Table(NamedTuple):
     """An open hash table, whose slots hold a word's number plus one.
 
-    Word w, with a space after it, is spelling[starts[w]:starts[w + 1]]. heads[w] is its first
+    Word w, with a space after it, is spelling[offsets[w]:offsets[w + 1]]. heads[w] is its first
     eight bytes, which for most words is all that has to be compared.
     """
 
-    slots: Codes
-    heads: Hashes
-    starts: Ints
-    spelling: Bytes
+    slots: U32
+    heads: U64
+    offsets: I64
+    spelling: U8
 
 
 def _make_table(words: int) -> _Table:
@@ -41,7 +41,7 @@ class Lexicon:
     def __init__(self) -> None:
         self._table, self._count = _make_table(1024), 0
 
-    def number(self, words: Words) -> Codes:
+    def number(self, words: Words) -> U32:
         """Each word's position in `listed()`."""
         spelling, edges, _ = words
         tokens, done = np.empty(len(edges), np.uint32), 0
@@ -52,19 +52,19 @@ class Lexicon:
             self._grow()
 
     def listed(self) -> list[str]:
-        spelling = self._table.spelling[: self._table.starts[self._count]]
+        spelling = self._table.spelling[: self._table.offsets[self._count]]
         return spelling.tobytes().decode().split(" ")[:-1]
 
     def _grow(self) -> None:
         old, count = self._table, self._count
-        edges = np.column_stack([old.starts[:count], old.starts[1 : count + 1] - 1])
+        edges = np.column_stack([old.offsets[:count], old.offsets[1 : count + 1] - 1])
         self._table = _make_table(4 * len(old.heads))
         _number(old.spelling, edges, 0, self._table, 0, np.empty(count, np.uint32))
 
 
 @kernel
 def _number(
-    spelling: Bytes, edges: Ints, first: int, table: _Table, count: int, tokens: Codes
+    spelling: U8, edges: I64, first: int, table: _Table, count: int, tokens: U32
 ) -> tuple[int, int]:
     """Number words from `first` until the table is full. Returns where it got to, and the count."""
     mask = np.uint64(len(table.slots) - 1)
@@ -91,7 +91,7 @@ def _number(
 
 
 @inline
-def _piece(spelling: Bytes, start: int, stop: int) -> np.uint64:
+def _piece(spelling: U8, start: int, stop: int) -> np.uint64:
     """Up to eight bytes as a number."""
     return eight_bytes(spelling, start) << np.uint64(64 - 8 * min(stop - start, 8))
 
@@ -103,8 +103,8 @@ def _mixed(digest: np.uint64) -> np.uint64:
 
 
 @inline
-def _is_word(table: _Table, word: np.uint32, letters: Bytes) -> bool:
-    known = table.spelling[table.starts[word] : table.starts[word + 1] - 1]
+def _is_word(table: _Table, word: np.uint32, letters: U8) -> bool:
+    known = table.spelling[table.offsets[word] : table.offsets[word + 1] - 1]
     if len(known) != len(letters):
         return False
     differences = 0
@@ -114,13 +114,13 @@ def _is_word(table: _Table, word: np.uint32, letters: Bytes) -> bool:
 
 
 @inline
-def _append(table: _Table, count: int, letters: Bytes) -> bool:
+def _append(table: _Table, count: int, letters: U8) -> bool:
     """Spell out word number `count`, if there is room."""
-    start = table.starts[count]
+    start = table.offsets[count]
     if count == len(table.heads) or start + len(letters) + PADDING >= len(table.spelling):
         return False
     for at, letter in enumerate(letters):
         table.spelling[start + at] = letter
     table.spelling[start + len(letters)] = _SPACE
-    table.starts[count + 1] = start + len(letters) + 1
+    table.offsets[count + 1] = start + len(letters) + 1
     return True

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from qindex.errors import UsageError
-from qindex.runtime.arrays import Codes, Numbering, starts_of
+from qindex.runtime.arrays import U32, Numbering, offsets_of
 from qindex.settings import Settings
+from qindex.text.tokenizer import words_of
 from qindex.text.transcripts import Transcripts
-from qindex.text.words import words_of
 
 BLANK = ""  # holds a word's place in the call, and is never in a vocabulary
 
@@ -22,7 +22,7 @@ class Terms(NamedTuple):
     """
 
     texts: list[str]
-    layers: Codes
+    layers: U32
 
 
 def word_terms(transcripts: Transcripts, settings: Settings) -> Terms:
@@ -67,10 +67,10 @@ def _occurrences(
     transcripts: Transcripts, phrases: Mapping[tuple[int, ...], str]
 ) -> Iterator[tuple[int, int, str]]:
     """Where phrases are said within a turn: the leftmost first, and there the longest."""
-    tokens, turn_starts = transcripts.tokens, starts_of(transcripts.turn_lengths)
+    tokens, turn_offsets = transcripts.tokens, offsets_of(transcripts.turn_lengths)
     opens = np.isin(tokens[:-1], [phrase[0] for phrase in phrases])
     starts = np.flatnonzero(opens & np.isin(tokens[1:], [phrase[1] for phrase in phrases]))
-    turn_ends = turn_starts[np.searchsorted(turn_starts, starts, side="right")]
+    turn_ends = turn_offsets[np.searchsorted(turn_offsets, starts, side="right")]
     longest, free = max(map(len, phrases), default=0), 0
     for start, turn_end in zip(starts.tolist(), turn_ends.tolist(), strict=True):
         said = tuple(tokens[start : min(start + longest, turn_end)].tolist())

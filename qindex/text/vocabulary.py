@@ -9,33 +9,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.runtime.arrays import Bools, Doubles, Ints
+from qindex.runtime.arrays import F64, I64, Bools
 from qindex.settings import Settings
 
 
-class ThemeUsage(NamedTuple):
+class ThemeStats(NamedTuple):
     """One theme's terms: for each, the calls that have it and the times that it was said."""
 
     size: int
-    terms: Ints
-    calls: Ints
-    occurrences: Ints
+    terms: I64
+    calls: I64
+    occurrences: I64
 
 
 @dataclass(frozen=True, eq=False)
-class Usage:
+class TermStats:
     """How `terms` are used in `size` calls. `calls` counts those with each, labelled or not."""
 
     terms: list[str]
     size: int
-    calls: Ints
-    themes: dict[str, ThemeUsage]
+    calls: I64
+    themes: dict[str, ThemeStats]
 
     @cached_property
-    def idf(self) -> Doubles:
+    def idf(self) -> F64:
         return np.log((self.size + 1) / np.maximum(self.calls, 1))
 
-    def gini(self, smoothed: bool = False) -> Doubles:
+    def gini(self, smoothed: bool = False) -> F64:
         """Σ P(theme|term)² over labelled calls. Smoothing adds one call, shared as themes are.
 
         The square is expanded into sums of integers, so the themes' order cannot change it.
@@ -48,7 +48,7 @@ class Usage:
             squares[theme.terms] += theme.calls**2
             mixed[theme.terms] += theme.calls * theme.size
         added = 2 * mixed / self.labelled + self.chance if smoothed else 0.0
-        gini: Doubles = (squares + added) / np.maximum(calls + smoothed, 1) ** 2
+        gini: F64 = (squares + added) / np.maximum(calls + smoothed, 1) ** 2
         return gini
 
     @property
@@ -90,13 +90,13 @@ class Vocabulary:
     """
 
     terms: list[str]
-    weights: Doubles
+    weights: F64
     unknown_weight: float
-    idf: Doubles
-    merits: Doubles
+    idf: F64
+    merits: F64
 
     @classmethod
-    def learn(cls, usage: Usage, settings: Settings) -> "Vocabulary":
+    def fit(cls, usage: TermStats, settings: Settings) -> "Vocabulary":
         kept = usage.keywords(settings)
         if settings.words_per_theme and usage.themes:
             best = usage.best_terms(settings.words_per_theme, kept)
@@ -128,7 +128,7 @@ class Vocabulary:
     def numbers(self) -> dict[str, int]:
         return dict(zip(self.terms, range(len(self.terms)), strict=True))
 
-    def look_up(self, terms: Sequence[str]) -> tuple[Ints, Doubles]:
+    def look_up(self, terms: Sequence[str]) -> tuple[I64, F64]:
         """Each term's number, or -1 if it is unknown, and its weight."""
         if terms is self.terms:
             numbers = np.arange(len(terms))
@@ -143,10 +143,10 @@ class Vocabulary:
         return Vocabulary(terms, weights, self.unknown_weight, self.idf[kept], self.merits[kept])
 
     @cached_property
-    def _weights_then_unknown(self) -> Doubles:
+    def _weights_then_unknown(self) -> F64:
         return np.append(self.weights, self.unknown_weight)
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         return (
             self.weights.shape == (len(self.terms),)
             and self.idf.shape == self.merits.shape == (len(self.terms) + 1,)

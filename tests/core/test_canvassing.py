@@ -8,9 +8,9 @@ import pytest
 import qindex
 from qindex.evaluation.metrics import recall
 from qindex.sample import sample_calls
-from qindex.search import calibration
+from qindex.search import autotune
 from qindex.search.approximate import Canvassing
-from qindex.search.limits import UNLIMITED
+from qindex.search.row_filter import NO_FILTER
 
 
 @pytest.mark.parametrize("system", ["ssq", "tfidf", "weighted"])
@@ -20,7 +20,7 @@ def test_all_the_cells_give_the_exact_answer_and_hide_what_is_hidden(system):
     index = qindex.build(calls, system)
     snapshot, queries = index.snapshot, index.encode(calls[:300]).vectors
     every_cell = Canvassing(len(snapshot.sketches.cells.centroids) + 1)
-    for limits in (UNLIMITED, UNLIMITED.hiding(snapshot.calls.kin(np.arange(300)))):
+    for limits in (NO_FILTER, NO_FILTER.hiding(snapshot.calls.kin(np.arange(300)))):
         found = snapshot.shortlister.search(queries, 12, every_cell, limits)
         exact = snapshot.searcher.exact(queries, 12, limits)
         assert np.array_equal(found.rows, exact.rows)
@@ -28,8 +28,8 @@ def test_all_the_cells_give_the_exact_answer_and_hide_what_is_hidden(system):
 
 
 def test_a_saved_index_canvasses_to_its_recall_target(monkeypatch, tmp_path):
-    monkeypatch.setattr(calibration, "FEWEST_TO_CANVASS", 0)
-    monkeypatch.setattr(calibration, "CAUTIONS", ())
+    monkeypatch.setattr(autotune, "FEWEST_TO_CANVASS", 0)
+    monkeypatch.setattr(autotune, "CAUTIONS", ())
     qindex.build(sample_calls(4000), "ssq", recall=0.9).save(tmp_path / "calls.h5")
     index = qindex.load(tmp_path / "calls.h5")
     assert isinstance(index.snapshot.plan(10, "approx"), Canvassing)

@@ -11,8 +11,8 @@ import qindex
 from qindex import Call, Turn
 from qindex.errors import InputError, UsageError
 from qindex.evaluation.metrics import recall
-from qindex.quaternions.lifted import lift
-from qindex.quaternions.measure import Measure
+from qindex.quaternions.distance import Measure
+from qindex.quaternions.feature_map import lift
 from qindex.sample import sample_calls
 from qindex.settings import system_names
 

@@ -6,12 +6,12 @@ import pytest
 
 from qindex import Turn
 from qindex.runtime.threads import using_threads
+from qindex.text.tokenizer import words_of
 from qindex.text.transcripts import Transcripts
-from qindex.text.words import words_of
 
 
 def cut_words(texts):
-    said = Transcripts.of([Turn("", text)] for text in texts)
+    said = Transcripts.from_turns([Turn("", text)] for text in texts)
     return said.lexicon, said.tokens, said.turn_lengths
 
 

@@ -9,18 +9,18 @@ from durability.support import small_calls
 
 import qindex
 from qindex.errors import IndexFileError
-from qindex.runtime.arrays import Ints
+from qindex.runtime.arrays import I64
 from qindex.store.files import load_record, save_record
 from qindex.store.hdf5 import write_arrays
 from qindex.store.records import assemble, flatten
 
 POSITIONS = [
     "calls/transcripts/tokens",
-    "calls/transcripts/starts",
+    "calls/transcripts/offsets",
     "calls/transcripts/turn_speakers",
     "calls/transcripts/turn_lengths",
-    "calls/transcripts/turn_starts",
-    "quaternions/starts",
+    "calls/transcripts/turn_offsets",
+    "quaternions/offsets",
     "quaternions/term",
     "quaternions/code",
     "sketches/cells/cell",
@@ -106,14 +106,14 @@ def test_every_array_of_numbers_must_keep_its_shape_and_type(snapshot, arrays, d
 
 @dataclass
 class Older:
-    rows: Ints
+    rows: I64
 
 
 @dataclass
 class Newer:
-    rows: Ints
+    rows: I64
     limit: int | None = 5
-    more_rows: Ints | None = None
+    more_rows: I64 | None = None
     notes: list[str] = field(default_factory=list)
 
 

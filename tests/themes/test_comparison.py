@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 
 import qindex
 from qindex import Call, Turn
-from qindex.engine.corpus import Corpus
+from qindex.corpus import Corpus
 from qindex.errors import InputError, UsageError
 from qindex.evaluation.comparison import SYSTEMS, compare, shuffled
 from qindex.evaluation.paired import mcnemar

@@ -10,10 +10,10 @@ from reference import Reference
 from sklearn.linear_model import LogisticRegression
 
 import qindex
+from qindex.classify.confidence import Confidence
+from qindex.classify.confidence_features import ConfidenceFeatures
 from qindex.evaluation.metrics import calibration_error
 from qindex.sample import sample_calls
-from qindex.themes.confidence import Confidence
-from qindex.themes.evidence import Evidence
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def test_evidence_is_what_its_names_say(train, dev):
     queries = index.encode(texts)
     table = index.snapshot.evidence(queries, index.snapshot.classify(queries))
     for text, result, line in zip(texts, index.query(texts, top=9), table, strict=True):
-        seen, words = Evidence(*line), text.split()
+        seen, words = ConfidenceFeatures(*line), text.split()
         backers = [set(stored[n.id]) for n in result.neighbors if n.label == result.label]
         witnesses = Counter(word for backer in backers for word in backer)
         merits = {w: reference.idf(w) * float(reference.gini(w, smoothed=True)) for w in words}
@@ -54,11 +54,13 @@ def test_evidence_is_what_its_names_say(train, dev):
 def test_familiar_answers_get_a_logistic_regressions_forecast():
     rng, ones = np.random.default_rng(0), np.ones(4000)
     odds, total, lead, support = rng.random((4, 4000))
-    evidence = np.array(Evidence(ones, odds, total, lead, ones, support, 50 * ones, ones)).T
+    evidence = np.array(
+        ConfidenceFeatures(ones, odds, total, lead, ones, support, 50 * ones, ones)
+    ).T
     right = rng.random(4000) < (odds + lead) / 2
     features = np.array([odds, total, lead, np.log(support + 0.01)]).T
     expected = LogisticRegression(C=1e6).fit(features, right).predict_proba(features)[:, 1]
-    assert Confidence.learn(evidence, right).of(evidence) == pytest.approx(expected, abs=0.01)
+    assert Confidence.fit(evidence, right).of(evidence) == pytest.approx(expected, abs=0.01)
 
 
 def test_confidence_is_calibrated(answered):

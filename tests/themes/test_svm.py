@@ -4,8 +4,8 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
+from qindex.classify import svm
 from qindex.runtime.threads import using_threads
-from qindex.themes import svm
 
 
 @pytest.fixture(scope="module")

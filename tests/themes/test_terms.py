@@ -16,8 +16,8 @@ def spelt(terms, layer):
     return [terms.texts[term] for term in terms.layers[layer]]
 
 
-def transcribe(calls):
-    return Transcripts.of([call.turns for call in calls])
+def tokenize(calls):
+    return Transcripts.from_turns([call.turns for call in calls])
 
 
 def replaced(words, phrases):
@@ -36,7 +36,7 @@ def test_classes_and_exclusions_take_the_leftmost_longest_phrase_within_a_turn(t
     phrases |= {"w1 w2": "<line>", "lost1": "<line>", "w7": "", "w2 w3": ""}
     turns = [turn.text.split() for call in train for turn in call.turns]
     expected = [term for words in turns for term in replaced(words, phrases)]
-    assert spelt(word_terms(transcribe(train), settings), 0) == expected
+    assert spelt(word_terms(tokenize(train), settings), 0) == expected
 
 
 def test_a_word_cannot_be_in_two_classes(train):
@@ -109,7 +109,7 @@ def slow_marks(words, chunks):
 
 
 def marks_of(calls, chunks):
-    transcripts = transcribe(calls)
+    transcripts = tokenize(calls)
     return spelt(
         ChunkFinder(chunks).mark(transcripts, word_terms(transcripts, Settings()), Settings()), 1
     )

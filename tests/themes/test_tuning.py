@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import qindex
+from qindex.classify.classifier import Classifier
+from qindex.corpus import Corpus
 from qindex.engine import held_out
-from qindex.engine.classifier import Classifier
-from qindex.engine.corpus import Corpus
 from qindex.errors import InputError
 from qindex.evaluation import trials
 from qindex.evaluation.paired import clearly_better

@@ -14,8 +14,8 @@ from typing import Any
 import faiss
 import numpy as np
 
-from qindex.runtime.arrays import Bytes, Codes, Ints, Singles, all_below
-from qindex.search.sketch import DIMENSIONS
+from qindex.runtime.arrays import F32, I64, U8, U32, all_below
+from qindex.search.projection import DIMENSIONS
 
 _QUANTISERS = 64
 _BITS = 4
@@ -25,16 +25,16 @@ _ITERATIONS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class IvfPq:
     """`centroids` and `codebook` are learnt; `cell` and `codes` have a row for each call."""
 
-    centroids: Singles
-    codebook: Singles
-    cell: Codes
-    codes: Bytes
+    centroids: F32
+    codebook: F32
+    cell: U32
+    codes: U8
 
     @classmethod
-    def learn(cls, sample: Singles, calls: int) -> "Cells":
+    def fit(cls, sample: F32, calls: int) -> "IvfPq":
         """Empty cells, enough for so many calls."""
         # FAISS refuses fewer rows than centroids, so a tiny sample is repeated.
         sample = np.resize(sample, (max(len(sample), 1 << _BITS), DIMENSIONS))
@@ -51,17 +51,17 @@ class Cells:
         nothing = np.zeros(0, np.uint32), np.zeros((0, _CODE_BYTES), np.uint8)
         return cls(means.centroids, codebook, *nothing)
 
-    def encode(self, sketches: Singles) -> tuple[Codes, Bytes]:
+    def encode(self, sketches: F32) -> tuple[U32, U8]:
         index = self._empty_index()
         with _one_thread():
             cell = index.quantizer.assign(sketches, 1).ravel().astype(np.uint32)
             return cell, index.pq.compute_codes(sketches)
 
-    def with_calls(self, encoded: Iterable[tuple[Codes, Bytes]]) -> "Cells":
+    def with_calls(self, encoded: Iterable[tuple[U32, U8]]) -> "IvfPq":
         cell, codes = zip((self.cell, self.codes), *encoded, strict=True)
         return replace(self, cell=np.concatenate(cell), codes=np.concatenate(codes))
 
-    def shortlist(self, sketches: Singles, probes: int, size: int) -> Ints:
+    def shortlist(self, sketches: F32, probes: int, size: int) -> I64:
         """For each sketch the `size` best rows in its `probes` best cells, best first, then -1."""
         rows = np.full((len(sketches), 0), -1)
         if size and len(sketches):
@@ -70,16 +70,16 @@ class Cells:
                 _, rows = self._index.search(sketches, size, params=parameters)
         return rows
 
-    def nearest(self, sketches: Singles, probes: int) -> Ints:
+    def nearest(self, sketches: F32, probes: int) -> I64:
         """For each sketch, its best cells."""
         with _one_thread():
-            cells: Ints = self._index.quantizer.assign(sketches, probes)
+            cells: I64 = self._index.quantizer.assign(sketches, probes)
         return cells
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_index"}
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         return (
             self.centroids.shape[1:] == (DIMENSIONS,)
             and len(self.centroids) > 0

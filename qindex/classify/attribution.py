@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from qindex.engine.classifier import Classifier, Queries
-from qindex.quaternions.grades import GRADE_BITS
-from qindex.runtime.arrays import Doubles, Ints
+from qindex.classify.centroids import Centroids
+from qindex.classify.classifier import Classifier, Queries
+from qindex.classify.linear import LinearModel, features_said
+from qindex.classify.vote import Vote
+from qindex.quaternions.quantisation import GRADE_BITS
+from qindex.runtime.arrays import F64, I64
 from qindex.search.searcher import Searcher
 from qindex.settings import Settings
-from qindex.themes.centroids import Centroids
-from qindex.themes.linear import LinearModel, features_said
-from qindex.themes.votes import Poll
 
 # What each term adds to a lead. Under None is what no term does: a linear model's intercepts.
 Credits = dict[str | None, float]
 
 
-def likeness(classifier: Classifier, query: Queries, rows: Ints) -> tuple[list[str], Doubles]:
+def likeness(classifier: Classifier, query: Queries, rows: I64) -> tuple[list[str], F64]:
     """One query's terms, and each one's part in its likeness to each of some stored calls.
 
     The parts have shape (terms, rows), and each column adds up to 1. Every term searches those
@@ -31,7 +31,7 @@ def likeness(classifier: Classifier, query: Queries, rows: Ints) -> tuple[list[s
     vectors = searcher.weigh(query.quaternions)
     count = len(vectors.entries)
     singly = vectors._replace(
-        starts=np.arange(count + 1),
+        offsets=np.arange(count + 1),
         scales=vectors.scales.repeat(count),
         term_counts=np.ones(count, np.float32),
     )
@@ -45,7 +45,7 @@ def likeness(classifier: Classifier, query: Queries, rows: Ints) -> tuple[list[s
 
 
 def credit_terms(
-    classifier: Classifier, query: Queries, poll: Poll, lead: Doubles, settings: Settings
+    classifier: Classifier, query: Queries, poll: Vote, lead: F64, settings: Settings
 ) -> Credits:
     """Credits that add up to `lead @ poll.totals[0]`, for one query and its poll."""
     model = classifier.model
@@ -75,7 +75,7 @@ def credit_terms(
 
 def _by_centroids(
     classifier: Classifier, centroids: Centroids, query: Queries
-) -> tuple[list[str | None], Doubles]:
+) -> tuple[list[str | None], F64]:
     """Each term's part in the cosine with each theme."""
     model = classifier.model
     features = centroids.features(query.quaternions, model.vocabulary, model.settings)
@@ -85,7 +85,7 @@ def _by_centroids(
 
 def _by_linear_model(
     classifier: Classifier, linear: LinearModel, query: Queries
-) -> tuple[list[str | None], Doubles]:
+) -> tuple[list[str | None], F64]:
     """Each token's part in the score for each theme, then the intercepts."""
     transcripts = query.transcripts
     terms, size = classifier.model.terms(transcripts), len(transcripts.tokens)

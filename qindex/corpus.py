@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 
 from qindex.calls import Call, Turn
 from qindex.errors import InputError
-from qindex.runtime.arrays import Bools, Codes, Doubles, Hashes, Ints, Numbering, Objects
+from qindex.runtime.arrays import F64, I64, U32, U64, Bools, Numbering, Objects
 from qindex.runtime.progress import track
 from qindex.text.transcripts import Transcripts, TurnsError, hash_texts
 
@@ -48,7 +48,7 @@ class Corpus:
                 yield call.turns
 
         try:
-            transcripts = Transcripts.of(admitted())
+            transcripts = Transcripts.from_turns(admitted())
         except TurnsError as error:
             id_, place = places.popitem()
             raise InputError(f"{place}, {id_!r}: {error}") from None
@@ -68,7 +68,7 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, rows: Ints) -> "Corpus":
+    def take(self, rows: I64) -> "Corpus":
         listed = rows.tolist()
         return Corpus(
             [self.ids[row] for row in listed],
@@ -95,7 +95,7 @@ class Corpus:
             turns, metadata = self.transcripts.turns(row), deepcopy(self.metadata[row])
             yield Call(self.ids[row], self.labels[row], turns, metadata, self.groups[row])
 
-    def rows_of(self, ids: Iterable[str]) -> Ints:
+    def rows_of(self, ids: Iterable[str]) -> I64:
         ids = list(ids)
         if unknown := [id_ for id_ in ids if id_ not in self.rows]:
             raise unknown_ids(unknown)
@@ -110,7 +110,7 @@ class Corpus:
         return np.array(self.ids, object)
 
     @cached_property
-    def by_id(self) -> Ints:
+    def by_id(self) -> I64:
         return np.array(sorted(range(len(self)), key=self.ids.__getitem__), np.int64)
 
     @cached_property
@@ -118,26 +118,26 @@ class Corpus:
         return np.array([label is not None for label in self.labels], np.bool_)
 
     @cached_property
-    def families(self) -> Hashes:
+    def families(self) -> U64:
         """A hash of each call's group, or else of its words: what is never split."""
         families = self.transcripts.digests.copy()
         grouped = [row for row, group in enumerate(self.groups) if group is not None]
         families[grouped] = hash_texts([group for group in self.groups if group is not None])
         return families
 
-    def draw(self, seed: int) -> Doubles:
+    def draw(self, seed: int) -> F64:
         """A number in [0, 1) for each family. It looks random, but no other call affects it."""
         mixed = self.families + np.uint64(xxh3_64_intdigest(str(seed).encode()))
         for _ in range(2):
             mixed = (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93
         return (mixed >> 11) / (1 << 53)
 
-    def sample(self, count: int, seed: int, among: Bools | None = None) -> Ints:
+    def sample(self, count: int, seed: int, among: Bools | None = None) -> I64:
         """Rows in a seeded order that does not depend on the order of the input."""
         rows = self.by_id if among is None else self.by_id[among[self.by_id]]
         return rows[np.argsort(self.draw(seed)[rows], kind="stable")[:count]]
 
-    def kin(self, rows: Ints) -> list[Ints]:
+    def kin(self, rows: I64) -> list[I64]:
         """For each row, the rows in its group or with the same words, itself among them."""
         found = []
         for keys, order in self._sorted_kin:
@@ -146,10 +146,10 @@ class Corpus:
         return [np.concatenate(both) for both in zip(*found, strict=True)]
 
     @cached_property
-    def _sorted_kin(self) -> list[tuple[Hashes, Ints]]:
+    def _sorted_kin(self) -> list[tuple[U64, I64]]:
         return [(keys, np.argsort(keys)) for keys in (self.families, self.transcripts.digests)]
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         columns = self.labels, self.groups, self.metadata, self.transcripts
         return len(self) > 0 and all(len(column) == len(self) for column in columns)
 
@@ -168,7 +168,7 @@ def name_ids(ids: Sequence[str]) -> str:
     return f"the id {ids[0]!r}{others}"
 
 
-def _renumber_as_met(names: list[str], codes: Codes) -> list[str]:
+def _renumber_as_met(names: list[str], codes: U32) -> list[str]:
     """Renumber `codes` in place by their first use, and list the names in that order."""
     met = Numbering[int]()
     unmet = len(names)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.runtime.arrays import Bytes, Codes, Ints
+from qindex.runtime.arrays import I64, U8, U32
 from qindex.runtime.kernels import inline, kernel
 
 PADDING = 8  # bytes after the last word, so that words can be read eight bytes at a time
@@ -42,9 +42,9 @@ _NOT_A_PLAIN_LETTER = re.compile(rf"[^\x00-\x7f\w]|[\u02bc{_UNSPACED}]")
 class Words(NamedTuple):
     """Word i is spelling[edges[i, 0]:edges[i, 1]], in UTF-8. `lengths` counts each text's words."""
 
-    spelling: Bytes
-    edges: Ints
-    lengths: Codes
+    spelling: U8
+    edges: I64
+    lengths: U32
 
 
 def pack(texts: Iterable[str]) -> bytes:
@@ -90,7 +90,7 @@ def _replacement(character: str) -> str:
 
 
 @kernel
-def _find(data: Bytes, edges: Ints, lengths: Codes) -> tuple[int, int]:
+def _find(data: U8, edges: I64, lengths: U32) -> tuple[int, int]:
     """Fold `data` in place, and list where words start and stop. Returns the edges and texts."""
     at = edge_count = text_count = text_edges = 0
     while at < len(data):
@@ -113,7 +113,7 @@ def _find(data: Bytes, edges: Ints, lengths: Codes) -> tuple[int, int]:
 
 
 @inline
-def _is_elision(word: Bytes) -> bool:
+def _is_elision(word: U8) -> bool:
     """c', d', j', l', m', n', s', t', and qu' with its compounds such as jusqu'."""
     if len(word) == 1:
         return word[0] in _ELIDED_LETTERS
@@ -121,7 +121,7 @@ def _is_elision(word: Bytes) -> bool:
 
 
 @inline
-def _tag_size(data: Bytes) -> int:
+def _tag_size(data: U8) -> int:
     """The size of the tag that `data` starts with, or 1 for a bracket that opens none."""
     if data[0] == _ANGLE and data[1] == _SPACE:
         return 1  # "less than"

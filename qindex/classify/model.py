@@ -7,10 +7,13 @@ from itertools import repeat
 
 import numpy as np
 
-from qindex.engine.corpus import Corpus
+from qindex.classify.centroids import Centroids
+from qindex.classify.linear import LinearModel
+from qindex.classify.vote import relative_cubes, shares_of
+from qindex.corpus import Corpus
 from qindex.quaternions.counts import Quaternions, count_terms
-from qindex.quaternions.usage import count_usage
-from qindex.runtime.arrays import Doubles, Ints
+from qindex.quaternions.term_stats import count_term_stats
+from qindex.runtime.arrays import F64, I64
 from qindex.runtime.progress import step
 from qindex.settings import Settings
 from qindex.text.chunk_learning import learn_chunks
@@ -18,9 +21,6 @@ from qindex.text.chunks import ChunkFinder
 from qindex.text.terms import Terms, word_terms
 from qindex.text.transcripts import Transcripts
 from qindex.text.vocabulary import Vocabulary
-from qindex.themes.centroids import Centroids
-from qindex.themes.linear import LinearModel
-from qindex.themes.votes import relative_cubes, shares_of
 
 # Chunks and the linear model learn from a sample of at most so many words.
 _MOST_WORDS = 12_000_000
@@ -47,14 +47,14 @@ class Model:
     def count(self, transcripts: Transcripts) -> Quaternions:
         return count_terms(transcripts, self.terms(transcripts), self.settings.segments)
 
-    def scores(self, transcripts: Transcripts, quaternions: Quaternions) -> Doubles | None:
+    def scores(self, transcripts: Transcripts, quaternions: Quaternions) -> F64 | None:
         """Each call's score for each theme, on the scale of vote shares, if the system has any."""
         if self.centroids:
             cosines = self.centroids.cosines(quaternions, self.vocabulary, self.settings)
             return cosines if self.settings.blend == 1 else shares_of(relative_cubes(cosines))
         return self.linear.scores(transcripts, self.terms(transcripts)) if self.linear else None
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         terms, themes = len(self.vocabulary.terms), len(self.themes)
         centroids, linear = self.centroids, self.linear
         shapes = centroids and (centroids.factors.shape, centroids.vectors.shape)
@@ -76,22 +76,20 @@ def learn(
         if counted is None or settings.chunks:
             terms = _terms(corpus.transcripts, _finder_of(chunks), settings)
             counted = count_terms(corpus.transcripts, terms, settings.segments)
-        usage = count_usage(counted, corpus.labels)
-    model = Model(settings, themes, chunks, Vocabulary.learn(usage, settings))
+        usage = count_term_stats(counted, corpus.labels)
+    model = Model(settings, themes, chunks, Vocabulary.fit(usage, settings))
     if themes and settings.scores == "centroid":
-        model = replace(model, centroids=Centroids.learn(usage, model.vocabulary, settings))
+        model = replace(model, centroids=Centroids.fit(usage, model.vocabulary, settings))
     if themes and settings.scores == "linear":
         with step("Training the linear model"):
             sample = _labelled_sample(corpus)
             terms, numbers = model.terms(sample.transcripts), number_themes(sample.labels, themes)
-            linear = LinearModel.learn(
-                sample.transcripts, terms, numbers, len(themes), settings.cost
-            )
+            linear = LinearModel.fit(sample.transcripts, terms, numbers, len(themes), settings.cost)
         model = replace(model, linear=linear)
     return model, counted
 
 
-def number_themes(labels: Sequence[str | None], themes: Sequence[str]) -> Ints:
+def number_themes(labels: Sequence[str | None], themes: Sequence[str]) -> I64:
     """Each label's position in `themes`, or -1."""
     numbers: dict[str | None, int] = {theme: number for number, theme in enumerate(themes)}
     return np.fromiter(map(numbers.get, labels, repeat(-1)), np.int64, len(labels))
@@ -108,7 +106,7 @@ def _terms(transcripts: Transcripts, finder: ChunkFinder | None, settings: Setti
 
 def _labelled_sample(corpus: Corpus) -> Corpus:
     rows = corpus.sample(len(corpus), seed=0, among=corpus.labelled)
-    words = np.cumsum(np.diff(corpus.transcripts.starts)[rows])
+    words = np.cumsum(np.diff(corpus.transcripts.offsets)[rows])
     return corpus.take(rows[: np.searchsorted(words, _MOST_WORDS) + 1])
 
 
@@ -116,6 +114,6 @@ def _learn_chunks(corpus: Corpus, themes: list[str], settings: Settings) -> list
     with step("Learning chunks"):
         sample = _labelled_sample(corpus)
         terms = word_terms(sample.transcripts, settings)
-        usage = count_usage(count_terms(sample.transcripts, terms, "symmetric"), sample.labels)
+        usage = count_term_stats(count_terms(sample.transcripts, terms, "symmetric"), sample.labels)
         numbers = number_themes(sample.labels, themes)
         return learn_chunks(sample.transcripts, terms, usage.keywords(settings), numbers, settings)

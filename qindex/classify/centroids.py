@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from qindex.quaternions.counts import Quaternions
-from qindex.runtime.arrays import Doubles, Singles, rows_of, starts_of
+from qindex.runtime.arrays import F32, F64, offsets_of, rows_of
 from qindex.settings import Settings
 from qindex.text.chunks import words_in
-from qindex.text.vocabulary import Usage, Vocabulary
+from qindex.text.vocabulary import TermStats, Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +18,11 @@ class Centroids:
     for each of the vocabulary's terms and a unit column for each theme.
     """
 
-    factors: Doubles
-    vectors: Singles
+    factors: F64
+    vectors: F32
 
     @classmethod
-    def learn(cls, usage: Usage, vocabulary: Vocabulary, settings: Settings) -> "Centroids":
+    def fit(cls, usage: TermStats, vocabulary: Vocabulary, settings: Settings) -> "Centroids":
         # A chunk is counted once for each of its words that is heard, so a whole one comes to 1.
         heard = np.array([words_in(term) for term in usage.terms]) ** -settings.tf_power
         factors = usage.gini() ** settings.gini_power * heard * (vocabulary.weights > 0)
@@ -32,8 +32,8 @@ class Centroids:
             vectors[theme.terms, column] = scores / (np.linalg.norm(scores) or 1)
         return cls(factors, vectors)
 
-    def cosines(self, calls: Quaternions, vocabulary: Vocabulary, settings: Settings) -> Doubles:
-        cosines: Doubles = self.features(calls, vocabulary, settings) @ self.vectors
+    def cosines(self, calls: Quaternions, vocabulary: Vocabulary, settings: Settings) -> F64:
+        cosines: F64 = self.features(calls, vocabulary, settings) @ self.vectors
         return cosines
 
     def features(self, calls: Quaternions, vocabulary: Vocabulary, settings: Settings) -> Any:
@@ -42,8 +42,12 @@ class Centroids:
 
         terms = vocabulary.look_up(calls.terms)[0][calls.term]
         known = terms >= 0
-        terms, rows = terms[known], rows_of(calls.starts)[known]
+        terms, rows = terms[known], rows_of(calls.offsets)[known]
         scores = calls.occurrences[calls.code[known]] ** settings.tf_power * self.factors[terms]
         scores /= np.sqrt(np.bincount(rows, scores**2) + 1e-300)[rows]
-        table = scores.astype(np.float32), terms, starts_of(np.bincount(rows, minlength=len(calls)))
+        table = (
+            scores.astype(np.float32),
+            terms,
+            offsets_of(np.bincount(rows, minlength=len(calls))),
+        )
         return csr_array(table, shape=(len(calls), len(self.factors)))

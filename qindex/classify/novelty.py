@@ -19,7 +19,7 @@ def unusual_words(calls: Quaternions, line: int, vocabulary: Vocabulary) -> list
 
     Those with digits are left out: they are telephone or card numbers sooner than themes.
     """
-    entries = slice(calls.starts[line], calls.starts[line + 1])
+    entries = slice(calls.offsets[line], calls.offsets[line + 1])
     words = [calls.terms[term] for term in calls.term[entries].tolist()]
     numbers, _ = vocabulary.look_up(words)
     idf = vocabulary.idf[numbers]

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qindex.runtime.arrays import Doubles, Hashes, Ints, Singles, rows_of, starts_of
+from qindex.classify import svm
+from qindex.runtime.arrays import F32, F64, I64, U64, offsets_of, rows_of
 from qindex.text.terms import BLANK, Terms
 from qindex.text.transcripts import Transcripts, hash_texts
-from qindex.themes import svm
 
 MOST_FEATURES = 1 << 18
 # What each kind of feature weighs, chosen on the development splits.
@@ -25,20 +25,20 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 class Said(NamedTuple):
     """Every feature said in some calls: its hash, its kind's weight, and at which token."""
 
-    keys: Hashes
-    kinds: Singles
-    tokens: Ints
+    keys: U64
+    kinds: F32
+    tokens: I64
 
 
 def features_said(transcripts: Transcripts, terms: Terms) -> Said:
-    hashes, calls = hash_texts(terms.texts), rows_of(transcripts.starts)
+    hashes, calls = hash_texts(terms.texts), rows_of(transcripts.offsets)
     spoken = np.array([text != BLANK for text in terms.texts], bool)[terms.layers]
     layers, tokens = np.nonzero(spoken)
     words, placed = hashes[terms.layers[0]], np.flatnonzero(spoken[0])
-    turns = rows_of(starts_of(transcripts.turn_lengths))
+    turns = rows_of(offsets_of(transcripts.turn_lengths))
     paired = np.flatnonzero(spoken[0, 1:] & spoken[0, :-1] & (turns[1:] == turns[:-1]))
-    place = np.arange(len(calls)) - transcripts.starts[calls]
-    quarters = ((4 * place + 2) // np.diff(transcripts.starts)[calls]).astype(np.uint64)
+    place = np.arange(len(calls)) - transcripts.offsets[calls]
+    quarters = ((4 * place + 2) // np.diff(transcripts.offsets)[calls]).astype(np.uint64)
     parts = [
         (hashes[terms.layers[layers, tokens]], _TERM, tokens),
         (words[paired] * _MIX + words[paired + 1], _PAIR, paired),
@@ -58,14 +58,14 @@ def features_said(transcripts: Transcripts, terms: Terms) -> Said:
 class LinearModel:
     """For each feature in the sorted `keys`, its weight and its coefficient for each theme."""
 
-    keys: Hashes
-    weights: Singles
-    coefficients: Singles
-    intercepts: Singles
+    keys: U64
+    weights: F32
+    coefficients: F32
+    intercepts: F32
 
     @classmethod
-    def learn(
-        cls, transcripts: Transcripts, terms: Terms, themes: Ints, theme_count: int, cost: float
+    def fit(
+        cls, transcripts: Transcripts, terms: Terms, themes: I64, theme_count: int, cost: float
     ) -> "LinearModel":
         """Train a linear SVM on calls that all have a theme."""
         said = features_said(transcripts, terms)
@@ -86,11 +86,11 @@ class LinearModel:
         intercepts[:] = (intercepts + 1) / 2
         return cls(keys[kept], weights, coefficients, intercepts)
 
-    def scores(self, transcripts: Transcripts, terms: Terms) -> Doubles:
+    def scores(self, transcripts: Transcripts, terms: Terms) -> F64:
         features = self.features(transcripts, *self.look_up(features_said(transcripts, terms)))
         return np.asarray(features @ self.coefficients + self.intercepts, np.float64)
 
-    def look_up(self, said: Said) -> tuple[Ints, Ints]:
+    def look_up(self, said: Said) -> tuple[I64, I64]:
         """The tokens at which known features were said, and those features' positions."""
         order = np.argsort(said.keys)  # searching in order stays in the cache
         columns = np.searchsorted(self.keys, said.keys[order])
@@ -98,23 +98,23 @@ class LinearModel:
         known = known[self.keys[columns[known]] == said.keys[order[known]]]
         return said.tokens[order[known]], columns[known]
 
-    def features(self, transcripts: Transcripts, tokens: Ints, columns: Ints) -> Any:
+    def features(self, transcripts: Transcripts, tokens: I64, columns: I64) -> Any:
         return _unit_rows(_counts(transcripts, tokens, columns, len(self.keys)), self.weights)
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         shape = len(self.keys), len(self.intercepts)
         return self.coefficients.shape == shape and self.weights.shape == self.keys.shape
 
 
-def _counts(transcripts: Transcripts, tokens: Ints, columns: Ints, width: int) -> Any:
+def _counts(transcripts: Transcripts, tokens: I64, columns: I64, width: int) -> Any:
     """A sparse matrix of how often each call said each feature."""
     from scipy.sparse import csr_array
 
-    places = rows_of(transcripts.starts).astype(np.int32)[tokens], columns.astype(np.int32)
+    places = rows_of(transcripts.offsets).astype(np.int32)[tokens], columns.astype(np.int32)
     return csr_array((np.ones(len(tokens), np.float32), places), shape=(len(transcripts), width))
 
 
-def _unit_rows(counts: Any, weights: Singles) -> Any:
+def _unit_rows(counts: Any, weights: F32) -> Any:
     """Replace counts by sublinear TF-IDF, with rows of unit length."""
     rows = rows_of(counts.indptr)
     values = (1 + np.log(counts.data)) * weights[counts.indices]

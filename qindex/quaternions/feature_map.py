@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from qindex.quaternions.measure import Measure
+from qindex.quaternions.distance import Measure
 from qindex.quaternions.segments import SEGMENTS_OF_PART
-from qindex.runtime.arrays import Doubles, Singles
+from qindex.runtime.arrays import F32, F64
 from qindex.settings import Segments
 
 # Symmetric counts have Q0 + Q2 = Q1 + Q3, so they span only these three orthonormal axes.
@@ -15,7 +15,7 @@ _SYMMETRIC_AXES = np.array([[1, 1, 1, 1], [1, 0, -1, 0], [0, 1, 0, -1]]) / np.sq
 _UPPER = {axes: np.triu_indices(axes) for axes in (3, 4)}
 
 
-def lift(units: Doubles, segments: Segments, measure: Measure) -> Singles:
+def lift(units: F64, segments: Segments, measure: Measure) -> F32:
     """A row for each unit quaternion, such that inner products of rows follow `closeness`.
 
     φ(q), the distinct entries of qqᵀ, has ⟨φ(q),φ(q′)⟩ = ⟨q,q′⟩², which rises as θ falls. The
@@ -38,7 +38,7 @@ def lift(units: Doubles, segments: Segments, measure: Measure) -> Singles:
 
 
 @lru_cache
-def sparse_basis(segments: Segments, measure: Measure) -> tuple[Singles, Doubles]:
+def sparse_basis(segments: Segments, measure: Measure) -> tuple[F32, F64]:
     """A basis for the lifted form, a vector in each row, and its inverse.
 
     It starts with the lifts of a word said once. Most words are, and in this basis they have one

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.engine.classifier import Classifier
-from qindex.engine.corpus import Corpus
-from qindex.runtime.arrays import Bools, Ints
+from qindex.classify.classifier import Classifier
+from qindex.classify.confidence import Confidence
+from qindex.corpus import Corpus
+from qindex.runtime.arrays import I64, Bools
 from qindex.runtime.progress import listening, step
 from qindex.text.transcripts import Transcripts
-from qindex.themes.confidence import Confidence
 
 FOLDS = 5
 CONFIDENCE_SEED = 1
@@ -22,7 +22,7 @@ CONFIDENCE_SAMPLE = _MOST_TRAINING_CALLS + 2 * _ENOUGH_ANSWERS
 
 def folds(
     calls: Corpus, seed: int, most_training: int, most_held: int, backwards: bool = False
-) -> Iterator[tuple[Ints, Ints]]:
+) -> Iterator[tuple[I64, I64]]:
     """Split labelled calls into (training, held-out) rows, in turn, until enough were held out.
 
     A family is never split.
@@ -57,12 +57,12 @@ class Giveaways(NamedTuple):
         return np.array([call in self.calls or group in self.groups for call, group in pairs], bool)
 
 
-def tuning_folds(calls: Corpus) -> Iterator[tuple[Ints, Ints]]:
+def tuning_folds(calls: Corpus) -> Iterator[tuple[I64, I64]]:
     """Folds from the far end of confidence's order, so that the two meet only in a small corpus."""
     return folds(calls, CONFIDENCE_SEED, _MOST_TRAINING_CALLS, _ENOUGH_ANSWERS, backwards=True)
 
 
-def learn_confidence(classifier: Classifier) -> Confidence | None:
+def fit_confidence(classifier: Classifier) -> Confidence | None:
     """Fit the system again without some calls, and learn from its answers on them."""
     calls, evidence, correct = classifier.calls, [], []
     with step("Calibrating confidence"), listening(None):
@@ -75,4 +75,4 @@ def learn_confidence(classifier: Classifier) -> Confidence | None:
             right = np.array(second.labels(poll), object) == [calls.labels[row] for row in held]
             evidence.append(second.evidence(queries, poll)[answered])
             correct.append(right[answered])
-    return Confidence.learn(np.concatenate(evidence), np.concatenate(correct)) if correct else None
+    return Confidence.fit(np.concatenate(evidence), np.concatenate(correct)) if correct else None

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qindex.quaternions.counts import Quaternions
-from qindex.quaternions.measure import Measure, closeness
-from qindex.runtime.arrays import Codes, Doubles, Ints, Singles
+from qindex.quaternions.distance import Measure, closeness
+from qindex.runtime.arrays import F32, F64, I64, U32
 from qindex.runtime.kernels import kernel
 
 GRADE_BITS = 8
@@ -24,19 +24,19 @@ _LEAST_SHARED_NORM, _GRADES_PER_DOUBLING = 5, 7
 
 
 @dataclass(frozen=True, eq=False)
-class Grades:
+class Quantiser:
     """Tables with a row for the query's grade and a column for the stored call's.
 
     `closeness` is exact where both grades are their own. `ceilings` is never below the stored
     quaternion's size times the closeness.
     """
 
-    keys: Ints
-    closeness: Doubles
-    ceilings: Singles
+    keys: I64
+    closeness: F64
+    ceilings: F32
 
     @classmethod
-    def of(cls, stored: Quaternions, sizes: Doubles, measure: Measure) -> "Grades":
+    def of(cls, stored: Quaternions, sizes: F64, measure: Measure) -> "Quantiser":
         keys = _keys(stored.patterns)
         own = np.argsort(keys)[: min(OWN_GRADES, np.count_nonzero(stored.occurrences < _FEW))]
         table = np.ones((GRADES, GRADES))
@@ -47,7 +47,7 @@ class Grades:
         grades.ceilings[:] = table * largest + _TRACE
         return grades
 
-    def grade(self, quaternions: Quaternions) -> Codes:
+    def grade(self, quaternions: Quaternions) -> U32:
         """The grade of each of their codes."""
         keys = _keys(quaternions.patterns)
         own = np.searchsorted(self.keys[:-1], keys)
@@ -56,9 +56,9 @@ class Grades:
         return np.where(self.keys[own] == keys, own, shared).astype(np.uint32)
 
 
-def _keys(patterns: Ints) -> Ints:
+def _keys(patterns: I64) -> I64:
     """Numbers that sort patterns by their occurrences, and tell apart those with few."""
-    keys: Ints = patterns @ _PLACE_VALUES
+    keys: I64 = patterns @ _PLACE_VALUES
     return keys
 
 
@@ -66,7 +66,7 @@ _PLACE_VALUES = _FEW ** np.arange(5)
 
 
 @kernel
-def _tabulate(measure: Measure, units: Doubles, table: Doubles) -> None:
+def _tabulate(measure: Measure, units: F64, table: F64) -> None:
     for row in range(len(units)):
         for column in range(row + 1):
             table[row, column] = table[column, row] = closeness(measure, units[row], units[column])

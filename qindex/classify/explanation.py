@@ -5,13 +5,13 @@ from functools import cache, partial
 
 import numpy as np
 
-from qindex.engine.attribution import Credits, credit_terms, likeness
-from qindex.engine.classifier import Classifier, Queries
+from qindex.classify.attribution import Credits, credit_terms, likeness
+from qindex.classify.classifier import Classifier, Queries
+from qindex.classify.vote import Vote
 from qindex.results import Explanation, Reason
-from qindex.runtime.arrays import Ints
+from qindex.runtime.arrays import I64
 from qindex.settings import Settings
 from qindex.text.terms import Terms
-from qindex.themes.votes import Poll
 
 _REASONS = 8
 _SNIPPET_WORDS = 12
@@ -19,7 +19,7 @@ _NEGLIGIBLE = 1e-9
 
 
 def explain(
-    classifier: Classifier, query: Queries, poll: Poll, listed: Ints, settings: Settings
+    classifier: Classifier, query: Queries, poll: Vote, listed: I64, settings: Settings
 ) -> Explanation | None:
     """Explain one query's poll, and quote its `listed` neighbours. None if it has none."""
     winner, shares = int(poll.winners[0]), poll.shares[0]
@@ -59,7 +59,7 @@ def explain(
 def _reasons(
     classifier: Classifier,
     query: Queries,
-    poll: Poll,
+    poll: Vote,
     rival: int | None,
     shares: Mapping[str, float],
 ) -> list[Reason]:
@@ -86,7 +86,7 @@ def _places(terms: Terms, word: str) -> list[float]:
     return [round((token + 0.5) / len(is_said), 3) for token in np.flatnonzero(is_said).tolist()]
 
 
-def _snippets(classifier: Classifier, query: Queries, rows: Ints) -> dict[str, str]:
+def _snippets(classifier: Classifier, query: Queries, rows: I64) -> dict[str, str]:
     if not len(rows):
         return {}
     words, parts = likeness(classifier, query, rows)

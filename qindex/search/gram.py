@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.quaternions.grades import GRADE_BITS, GRADES, OWN_GRADES
-from qindex.quaternions.measure import AGREE, UNION, closeness, similarity
-from qindex.runtime.arrays import Codes, Doubles, Ints
+from qindex.quaternions.distance import AGREE, UNION, closeness, similarity
+from qindex.quaternions.quantisation import GRADE_BITS, GRADES, OWN_GRADES
+from qindex.runtime.arrays import F64, I64, U32
 from qindex.runtime.kernels import inline, kernel
+from qindex.search.inverted_index import InvertedIndex
 from qindex.search.rerank import fetch
-from qindex.search.space import Space
 
 
-def among(space: Space, rows: Ints) -> Doubles:
+def gram_matrix(space: InvertedIndex, rows: I64) -> F64:
     """For each line of k rows, the k × k similarities among them; 0 for a row of -1."""
-    starts, k = space.calls.starts, rows.shape[1]
-    most = int(((starts[rows + 1] - starts[rows]) * (rows >= 0)).sum(axis=1).max(initial=0))
+    offsets, k = space.calls.offsets, rows.shape[1]
+    most = int(((offsets[rows + 1] - offsets[rows]) * (rows >= 0)).sum(axis=1).max(initial=0))
     terms, holders, grades, codes = np.empty((4, most + 1), np.uint32)
     cursors = np.zeros(len(space.weights), np.uint32)
     lists = _Lists(terms, cursors, holders, grades, codes, np.empty(most))
@@ -34,17 +34,17 @@ class _Lists(NamedTuple):
     call's unit vector. `cursors` has a place for every term, and is all 0 between uses.
     """
 
-    terms: Codes
-    cursors: Codes
-    holders: Codes
-    grades: Codes
-    codes: Codes
-    values: Doubles
+    terms: U32
+    cursors: U32
+    holders: U32
+    grades: U32
+    codes: U32
+    values: F64
 
 
 @kernel
 def _among_each(
-    space: Space, lines: Ints, lists: _Lists, shared: Doubles, matrices: Doubles
+    space: InvertedIndex, lines: I64, lists: _Lists, shared: F64, matrices: F64
 ) -> None:
     calls, measure = space.calls, space.measure
     for line in range(len(lines)):
@@ -70,12 +70,12 @@ def _among_each(
 
 
 @inline
-def _post(space: Space, rows: Ints, lists: _Lists) -> int:
+def _post(space: InvertedIndex, rows: I64, lists: _Lists) -> int:
     """Sort the rows' entries by term, by counting. Returns how many terms there are."""
     calls, cursors, terms = space.calls, lists.cursors, 0
     for row in rows:
-        fetch(calls.codes, calls.starts, row)
-        for entry in calls.entries[calls.starts[row] : calls.starts[row + 1]]:
+        fetch(calls.codes, calls.offsets, row)
+        for entry in calls.entries[calls.offsets[row] : calls.offsets[row + 1]]:
             lists.terms[np.uint64(terms)] = term = np.uint64(entry >> GRADE_BITS)
             terms += cursors[term] == 0
             cursors[term] += 1
@@ -84,7 +84,7 @@ def _post(space: Space, rows: Ints, lists: _Lists) -> int:
         cursors[term], start = start, start + cursors[term]
     for holder, row in enumerate(rows):
         scale = calls.scales[row]
-        for at in range(np.uint64(calls.starts[row]), np.uint64(calls.starts[row + 1])):
+        for at in range(np.uint64(calls.offsets[row]), np.uint64(calls.offsets[row + 1])):
             term, code = np.uint64(calls.entries[at] >> GRADE_BITS), calls.codes[at]
             posting = cursors[term]
             cursors[term] += 1
@@ -96,7 +96,7 @@ def _post(space: Space, rows: Ints, lists: _Lists) -> int:
 
 @inline
 def _add_pairs(
-    space: Space, lists: _Lists, start: np.uint64, stop: np.uint64, totals: Doubles
+    space: InvertedIndex, lists: _Lists, start: np.uint64, stop: np.uint64, totals: F64
 ) -> None:
     """Add one term's part to the lower triangle of `totals`."""
     holders, grades, values, units = lists.holders, lists.grades, lists.values, space.calls.units

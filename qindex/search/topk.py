@@ -16,13 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import Doubles, Ints, Singles
+from qindex.runtime.arrays import F32, F64, I64
 from qindex.runtime.kernels import inline, kernel
-from qindex.search.limits import Limits
+from qindex.search.inverted_index import InvertedIndex
 from qindex.search.rerank import Probe, floor_of, load, make_probe, rerank, unload
+from qindex.search.row_filter import RowFilter
 from qindex.search.scan import Tally, clear, cost_of, finish, make_tally, scan
 from qindex.search.select import Scores, collect, count_from, cutoff, make_scores
-from qindex.search.space import Space
 
 _SEEDS = 2  # calls reranked first, for each neighbour wanted
 _GROWTH = 3  # of the scan, each time that it proves too short
@@ -53,7 +53,7 @@ class Work(NamedTuple):
     passes: float
     candidates: float
 
-    def price(self, space: Space) -> float:
+    def price(self, space: InvertedIndex) -> float:
         calls = len(space.ranks)
         return (
             self.postings
@@ -62,7 +62,7 @@ class Work(NamedTuple):
         )
 
 
-def _candidate_price(space: Space) -> float:
+def _candidate_price(space: InvertedIndex) -> float:
     return _CANDIDATE + _CANDIDATE_ENTRY * len(space.calls.entries) / len(space.ranks)
 
 
@@ -76,31 +76,31 @@ class _Scratch(NamedTuple):
     probe: Probe
     tally: Tally
     scores: Scores
-    merits: Singles
-    costs: Singles
-    chosen: Ints
-    ceilings: Singles
-    met: Ints
-    met_ceilings: Singles
-    collected: Ints
+    merits: F32
+    costs: F32
+    chosen: I64
+    ceilings: F32
+    met: I64
+    met_ceilings: F32
+    collected: I64
 
 
 class _Task(NamedTuple):
-    space: Space
+    space: InvertedIndex
     queries: Vectors
-    limits: Limits
+    limits: RowFilter
     reach: Reach
     candidate_price: float
 
 
 def pursue(
-    space: Space,
+    space: InvertedIndex,
     queries: Vectors,
-    asked: Ints,
-    limits: Limits,
+    asked: I64,
+    limits: RowFilter,
     reach: Reach,
-    hints: Ints,
-    heaps: Ints,
+    hints: I64,
+    heaps: I64,
 ) -> Work:
     """Offer neighbours to the heap of each query that is `asked`.
 
@@ -127,13 +127,15 @@ def pursue(
 
 @kernel
 def _pursue_each(
-    task: _Task, asked: Ints, hints: Ints, scratch: _Scratch, heaps: Ints, work: Doubles
+    task: _Task, asked: I64, hints: I64, scratch: _Scratch, heaps: I64, work: F64
 ) -> None:
     space, queries, limits = task.space, task.queries, task.limits
     for line, query in enumerate(asked):
         hidden = limits.hidden[:0]
-        if len(limits.hidden_starts):
-            hidden = limits.hidden[limits.hidden_starts[query] : limits.hidden_starts[query + 1]]
+        if len(limits.excluded_offsets):
+            hidden = limits.hidden[
+                limits.excluded_offsets[query] : limits.excluded_offsets[query + 1]
+            ]
         for row in hidden:
             scratch.ceilings[row] = _HIDDEN
         places = load(scratch.probe, space, queries, query) + 1
@@ -149,7 +151,7 @@ def _pursue_each(
 
 
 @inline
-def _appraise(space: Space, scratch: _Scratch, places: int) -> float:
+def _appraise(space: InvertedIndex, scratch: _Scratch, places: int) -> float:
     """A term's merit is its weight over the root of its frequency. Returns what all terms cost."""
     total = 1.0
     for place in range(1, places):
@@ -167,10 +169,10 @@ def _pursue(
     query: int,
     places: int,
     seeds: int,
-    hints: Ints,
+    hints: I64,
     scratch: _Scratch,
-    heap: Ints,
-    work: Doubles,
+    heap: I64,
+    work: F64,
 ) -> int:
     """Fill the loaded query's heap. Returns how many calls were reranked."""
     space, scores, rows = task.space, scratch.scores, scratch.collected
@@ -204,12 +206,12 @@ def _pursue(
 
 @inline
 def _scan_further(
-    space: Space,
+    space: InvertedIndex,
     scratch: _Scratch,
     places: int,
     scanned_from: np.float32,
     budget: float,
-    work: Doubles,
+    work: F64,
 ) -> np.float32:
     """Scan terms of less merit than `scanned_from`, until all those scanned cost the budget.
 
@@ -229,9 +231,7 @@ def _scan_further(
 
 
 @inline
-def _rerank_new(
-    task: _Task, query: int, rows: Ints, met: int, scratch: _Scratch, heap: Ints
-) -> int:
+def _rerank_new(task: _Task, query: int, rows: I64, met: int, scratch: _Scratch, heap: I64) -> int:
     """Rerank those of the rows that are not hidden or among the `met`. Returns the new `met`."""
     space, queries, count = task.space, task.queries, met
     for row in rows:
@@ -246,7 +246,7 @@ def _rerank_new(
 
 
 @inline
-def _margin(rows: Ints, scratch: _Scratch, caution: float) -> float:
+def _margin(rows: I64, scratch: _Scratch, caution: float) -> float:
     """What the unscanned terms added to these reranked rows: the mean plus `caution` deviations."""
     count, total, squares = 0, 0.0, 0.0
     for row in rows:

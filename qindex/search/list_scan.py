@@ -8,25 +8,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.quaternions.grades import GRADE_BITS, GRADES
+from qindex.quaternions.quantisation import GRADE_BITS, GRADES
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import Codes, Ints, starts_of
+from qindex.runtime.arrays import I64, U32, offsets_of
 from qindex.runtime.threads import in_parallel
-from qindex.search.limits import Limits
-from qindex.search.pursuit import EVERY_TERM, Work, pursue
+from qindex.search.inverted_index import InvertedIndex, invert
+from qindex.search.row_filter import RowFilter
 from qindex.search.searcher import Searcher
-from qindex.search.space import Space, make_space
+from qindex.search.topk import EVERY_TERM, Work, pursue
 
 
 class _District(NamedTuple):
-    rows: Ints
-    space: Space
+    rows: I64
+    space: InvertedIndex
 
 
 class Districts:
     """A second copy of a searcher's calls, cell by cell, with only the vocabulary's terms."""
 
-    def __init__(self, searcher: Searcher, cell_of_row: Codes) -> None:
+    def __init__(self, searcher: Searcher, cell_of_row: U32) -> None:
         whole, kept = searcher.space, searcher.space.weights > 0
         self._numbers = (np.cumsum(kept) - 1).astype(np.uint32)
         self._cell_of_row, weights = cell_of_row, whole.weights[kept]
@@ -35,14 +35,14 @@ class Districts:
             rows = np.flatnonzero(cell_of_row == cell)
             calls = self._renumbered(whole.calls.take(rows))
             # Ranks stay those of the whole, so that one heap serves every district.
-            space = make_space(calls, weights, searcher.grades, whole.measure, whole.ranks[rows])
+            space = invert(calls, weights, searcher.grades, whole.measure, whole.ranks[rows])
             return cell, _District(rows, space)
 
         cells = np.flatnonzero(np.bincount(cell_of_row)).tolist()
         self._districts = dict(in_parallel(lay_out, cells))
 
     def pursue(
-        self, queries: Vectors, asked: Ints, limits: Limits, cells: Ints, heaps: Ints
+        self, queries: Vectors, asked: I64, limits: RowFilter, cells: I64, heaps: I64
     ) -> Work:
         """Fill the heap of each query that is `asked`, from its line of `cells`."""
         queries, limits = self._renumbered(queries.take(asked)), limits.of_queries(asked)
@@ -61,9 +61,9 @@ class Districts:
         terms = self._numbers[calls.entries >> GRADE_BITS]
         return calls._replace(entries=terms << GRADE_BITS | calls.entries % GRADES)
 
-    def _limits_in(self, cell: int, limits: Limits) -> Limits:
+    def _limits_in(self, cell: int, limits: RowFilter) -> RowFilter:
         inside = self._cell_of_row[limits.hidden] == cell
-        return Limits(
-            hidden_starts=starts_of(inside)[limits.hidden_starts],
+        return RowFilter(
+            excluded_offsets=offsets_of(inside)[limits.excluded_offsets],
             hidden=np.searchsorted(self._districts[cell].rows, limits.hidden[inside]),
         )

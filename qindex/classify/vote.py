@@ -5,27 +5,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.runtime.arrays import Doubles, Ints
+from qindex.runtime.arrays import F64, I64
 from qindex.runtime.threads import over_spans
-from qindex.search.searcher import Nearest
+from qindex.search.searcher import TopK
 from qindex.settings import Settings
 
 
-class Poll(NamedTuple):
+class Vote(NamedTuple):
     """The outcome for some queries, with a column for each theme.
 
     `says` has a column for each voter instead. `totals` can be negative; `shares` are the totals
     clipped at 0 and scaled to sum to 1. A query with no voter has winner -1.
     """
 
-    voters: Nearest
-    says: Doubles
-    totals: Doubles
-    shares: Doubles
-    winners: Ints
+    voters: TopK
+    says: F64
+    totals: F64
+    shares: F64
+    winners: I64
 
 
-def says_of(voters: Nearest, settings: Settings, among: Callable[[Ints], Doubles]) -> Doubles:
+def voter_weights(voters: TopK, settings: Settings, among: Callable[[I64], F64]) -> F64:
     """Each voter's weight. `among` gives the similarities among each query's voters."""
     if settings.vote == "count":
         return (voters.rows >= 0).astype(np.float64)
@@ -46,27 +46,27 @@ def says_of(voters: Nearest, settings: Settings, among: Callable[[Ints], Doubles
     return says
 
 
-def relative_cubes(similarities: Doubles) -> Doubles:
+def relative_cubes(similarities: F64) -> F64:
     """(s / s_best)³ in each line."""
     best = similarities.max(axis=1, keepdims=True, initial=1e-12)
-    cubes: Doubles = (similarities / best) ** 3
+    cubes: F64 = (similarities / best) ** 3
     return cubes
 
 
-def add_up(says: Doubles, themes: Ints, theme_count: int) -> Doubles:
+def add_up(says: F64, themes: I64, theme_count: int) -> F64:
     """Each theme's total of the says. `themes` is each voter's, or -1 for none."""
     totals = np.zeros((len(says), theme_count + 1))
     np.add.at(totals, (np.arange(len(says))[:, None], themes), says)
     return totals[:, :-1]
 
 
-def shares_of(totals: Doubles) -> Doubles:
+def shares_of(totals: F64) -> F64:
     clipped = np.maximum(totals, 0)
-    shares: Doubles = clipped / np.maximum(clipped.sum(axis=1, keepdims=True), 1e-300)
+    shares: F64 = clipped / np.maximum(clipped.sum(axis=1, keepdims=True), 1e-300)
     return shares
 
 
-def close_poll(voters: Nearest, themes: Ints, says: Doubles, totals: Doubles) -> Poll:
+def decide_winners(voters: TopK, themes: I64, says: F64, totals: F64) -> Vote:
     """The highest total wins, and of tied themes the one with the nearest voter."""
     lines = np.arange(len(totals))
     # The added column is what a missing voter's theme, -1, points at.
@@ -81,4 +81,4 @@ def close_poll(voters: Nearest, themes: Ints, says: Doubles, totals: Doubles) ->
     # Voters that all lie at distance π have no say, but still name a theme.
     silent = np.flatnonzero((winners >= 0) & ~shares.any(axis=1))
     shares[silent, winners[silent]] = 1
-    return Poll(voters, says, totals, shares, winners)
+    return Vote(voters, says, totals, shares, winners)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from qindex.quaternions.grades import GRADE_BITS
+from qindex.quaternions.quantisation import GRADE_BITS
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import Codes, Doubles, Ints, Singles
-from qindex.runtime.kernels import add_multiple, inline, kernel, loose_inline
+from qindex.runtime.arrays import F32, F64, I64, U32
+from qindex.runtime.kernels import add_multiple, inline, kernel, simd_inline
 from qindex.runtime.threads import in_parallel, over_spans, thread_count
 from qindex.text.vocabulary import Vocabulary
 
@@ -30,9 +30,9 @@ class Lifted(NamedTuple):
     """
 
     calls: Vectors
-    lifts: Singles
-    basis: Singles
-    scales: Doubles
+    lifts: F32
+    basis: F32
+    scales: F64
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +40,11 @@ class Projection:
     """terms[i] adds its row of `lifts` times matrix[i], which includes the term's weight."""
 
     terms: list[str]
-    matrix: Singles
+    matrix: F32
 
     @classmethod
-    def learn(
-        cls, lifted: Lifted, sample: Ints, vocabulary: Vocabulary, frequencies: Ints
+    def fit(
+        cls, lifted: Lifted, sample: I64, vocabulary: Vocabulary, frequencies: I64
     ) -> "Projection":
         """Find the leading singular vectors of a sample of rows, by subspace iteration."""
         # A term matters by the other calls that it joins one to, times what it adds to each.
@@ -63,13 +63,13 @@ class Projection:
             matrix[:] = lifted.basis @ _orthonormal(lifted.basis.T @ matrix * weights) * weights
         return projection
 
-    def places(self, vocabulary: Vocabulary) -> Ints:
+    def places(self, vocabulary: Vocabulary) -> I64:
         """For each of the vocabulary's terms, its position in `terms`, or -1."""
         places = np.full(len(vocabulary.terms) + 1, -1)
         places[vocabulary.look_up(self.terms)[0]] = np.arange(len(self.terms))
         return places[:-1]
 
-    def sketch(self, lifted: Lifted, rows: Ints, places: Ints) -> Singles:
+    def sketch(self, lifted: Lifted, rows: I64, places: I64) -> F32:
         sketches = np.zeros((len(rows), DIMENSIONS), np.float32)
 
         def project(start: int, stop: int) -> None:
@@ -79,7 +79,7 @@ class Projection:
         over_spans(project, len(rows), 1024, 8192)
         return sketches
 
-    def _gather(self, lifted: Lifted, rows: Ints, places: Ints, sketches: Singles) -> None:
+    def _gather(self, lifted: Lifted, rows: I64, places: I64, sketches: F32) -> None:
         """Make the matrix the transpose of `sketch`, applied to these sketches."""
         self.matrix[:], lines = 0, self.matrix.reshape(-1, DIMENSIONS)
 
@@ -92,14 +92,14 @@ class Projection:
         list(in_parallel(gather, range(thread_parts)))
 
 
-def _orthonormal(matrix: Singles) -> Singles:
+def _orthonormal(matrix: F32) -> F32:
     """An orthonormal basis along the last axis, with zeros where the matrix has no rank."""
     columns = matrix.reshape(-1, DIMENSIONS).astype(np.float64)
     # BLAS's own threads would spin on, in the way of ours.
     with threadpool_limits(1):
         energies, axes = np.linalg.eigh(columns.T @ columns)
         energies[energies <= 1e-10 * energies[-1]] = np.inf
-        basis: Doubles = columns @ (axes / np.sqrt(energies) @ axes.T)
+        basis: F64 = columns @ (axes / np.sqrt(energies) @ axes.T)
     return basis.astype(np.float32).reshape(matrix.shape)
 
 
@@ -107,13 +107,13 @@ class _Listing(NamedTuple):
     """Some calls, and room to list one as a sparse vector: lines of the matrix, and factors."""
 
     lifted: Lifted
-    rows: Ints
-    places: Ints
-    lines: Codes
-    factors: Singles
+    rows: I64
+    places: I64
+    lines: U32
+    factors: F32
 
     @classmethod
-    def of(cls, lifted: Lifted, rows: Ints, places: Ints) -> "_Listing":
+    def of(cls, lifted: Lifted, rows: I64, places: I64) -> "_Listing":
         most_terms = int(lifted.calls.term_counts[rows].max(initial=0))
         room = most_terms * lifted.lifts.shape[1] + _TOGETHER
         return cls(lifted, rows, places, np.empty(room, np.uint32), np.empty(room, np.float32))
@@ -124,7 +124,7 @@ def _list(listing: _Listing, row: int) -> int:
     """List a call's coordinates that are not 0, with no branch. Returns how many there are."""
     (calls, lifts, _, scales), count = listing.lifted, np.uint64(0)
     scale, axes = np.float32(scales[row]), np.uint64(lifts.shape[1])
-    for at in range(np.uint64(calls.starts[row]), np.uint64(calls.starts[row + 1])):
+    for at in range(np.uint64(calls.offsets[row]), np.uint64(calls.offsets[row + 1])):
         place, code = listing.places[np.uint64(calls.entries[at] >> GRADE_BITS)], calls.codes[at]
         for axis in range(axes):
             listing.lines[count] = np.uint64(place) * axes + axis
@@ -134,7 +134,7 @@ def _list(listing: _Listing, row: int) -> int:
 
 
 @kernel
-def _project(listing: _Listing, matrix: Singles, sketches: Singles) -> None:
+def _project(listing: _Listing, matrix: F32, sketches: F32) -> None:
     lines, factors = listing.lines, listing.factors
     for at, row in enumerate(listing.rows):
         count = _list(listing, row)
@@ -143,8 +143,8 @@ def _project(listing: _Listing, matrix: Singles, sketches: Singles) -> None:
             _add_four(sketches[at], matrix, lines[first:], factors[first:])
 
 
-@loose_inline
-def _add_four(total: Singles, matrix: Singles, lines: Codes, factors: Singles) -> None:
+@simd_inline
+def _add_four(total: F32, matrix: F32, lines: U32, factors: F32) -> None:
     a, b, c, d = matrix[lines[0]], matrix[lines[1]], matrix[lines[2]], matrix[lines[3]]
     p, q, r, s = factors[0], factors[1], factors[2], factors[3]
     for at in range(DIMENSIONS):
@@ -152,7 +152,7 @@ def _add_four(total: Singles, matrix: Singles, lines: Codes, factors: Singles) -
 
 
 @kernel
-def _project_back(listing: _Listing, sketches: Singles, matrix: Singles) -> None:
+def _project_back(listing: _Listing, sketches: F32, matrix: F32) -> None:
     """The transpose of `_project`."""
     for at, row in enumerate(listing.rows):
         for item in range(_list(listing, row)):

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qindex.runtime.arrays import Bools, Doubles
-from qindex.themes.evidence import Evidence
-from qindex.themes.votes import Poll
+from qindex.classify.confidence_features import ConfidenceFeatures
+from qindex.classify.vote import Vote
+from qindex.runtime.arrays import F64, Bools
 
 FEWEST_ANSWERS = 30
 DEFAULT_THRESHOLD = 0.5
@@ -28,20 +28,20 @@ class Usual:
     rarity_deviation: float
 
     @classmethod
-    def of(cls, seen: Evidence) -> "Usual":
+    def of(cls, seen: ConfidenceFeatures) -> "Usual":
         terms = float(np.quantile(seen.terms, _SHORT))
         return cls(terms, float(seen.rarity.mean()), max(float(seen.rarity.std()), 0.1))
 
-    def stretch(self, seen: Evidence) -> Doubles:
+    def stretch(self, seen: ConfidenceFeatures) -> F64:
         """What makes up for being short: a share f of a call has √f of the call's cosines."""
         return np.clip(np.sqrt(self.terms / np.maximum(seen.terms, 1)), 1, _MOST_STRETCH)
 
-    def features(self, seen: Evidence) -> Doubles:
+    def features(self, seen: ConfidenceFeatures) -> F64:
         stretch, support = self.stretch(seen), np.log(seen.support + 0.01)
         columns = seen.share, seen.odds, seen.total * stretch, seen.lead * stretch, support
         return np.array(columns).T
 
-    def signs(self, seen: Evidence) -> Doubles:
+    def signs(self, seen: ConfidenceFeatures) -> F64:
         """Signs of familiarity: a near call, a near theme, and words that are common here."""
         stretch = self.stretch(seen)
         overlap = seen.overlap * stretch
@@ -54,17 +54,17 @@ class Confidence:
     """A logistic model of the evidence, and the held-out answers, most confident first."""
 
     usual: Usual
-    coefficients: Doubles
+    coefficients: F64
     intercept: float
-    familiar_signs: Doubles
-    held_out: Doubles
+    familiar_signs: F64
+    held_out: F64
     correct: Bools
 
     @classmethod
-    def learn(cls, evidence: Doubles, correct: Bools) -> "Confidence | None":
+    def fit(cls, evidence: F64, correct: Bools) -> "Confidence | None":
         if len(correct) < FEWEST_ANSWERS:
             return None
-        seen = Evidence(*evidence.T)
+        seen = ConfidenceFeatures(*evidence.T)
         usual = Usual.of(seen)
         familiar = np.maximum(np.quantile(usual.signs(seen), _UNFAMILIAR, axis=0), 1e-9)
         logistic = _logistic(usual.features(seen), correct)
@@ -73,12 +73,12 @@ class Confidence:
         order = np.argsort(-held_out, kind="stable")
         return replace(model, held_out=held_out[order], correct=correct[order])
 
-    def of(self, evidence: Doubles) -> Doubles:
-        seen = Evidence(*evidence.T)
+    def of(self, evidence: F64) -> F64:
+        seen = ConfidenceFeatures(*evidence.T)
         forecast = _sigmoid(self.usual.features(seen) @ self.coefficients + self.intercept)
         # No held-out call is off the subject, so the model cannot have learnt to doubt one.
         familiarity = (self.usual.signs(seen) / self.familiar_signs).min(axis=1, initial=1)
-        confidence: Doubles = forecast * familiarity**4
+        confidence: F64 = forecast * familiarity**4
         return confidence
 
     def threshold(self, target_accuracy: float | None, review_rate: float | None) -> float:
@@ -99,7 +99,7 @@ class Confidence:
     def _to_accept(self, count: int) -> float:
         return float(self.held_out[count - 1]) if count else np.inf
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         return (
             self.coefficients.shape == (_FEATURES,)
             and self.familiar_signs.shape == (_SIGNS,)
@@ -107,7 +107,7 @@ class Confidence:
         )
 
 
-def carried_over(confidences: Doubles, judged: Poll, other: Poll) -> Doubles:
+def carried_over(confidences: F64, judged: Vote, other: Vote) -> F64:
     """The confidence in another poll's winners. One that differs gets its share of the doubt."""
     if other is judged or not judged.shares.size:
         return confidences
@@ -118,11 +118,11 @@ def carried_over(confidences: Doubles, judged: Poll, other: Poll) -> Doubles:
     return np.where(other.winners == judged.winners, confidences, shared)
 
 
-def _sigmoid(logits: Doubles) -> Doubles:
+def _sigmoid(logits: F64) -> F64:
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
-def _logistic(features: Doubles, correct: Bools) -> tuple[Doubles, float]:
+def _logistic(features: F64, correct: Bools) -> tuple[F64, float]:
     """Newton's method, with a light penalty and Platt's targets, so that all-correct is finite.
 
     Importing scikit-learn for these few lines would double the time of a small build.

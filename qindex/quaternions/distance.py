@@ -14,7 +14,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import cheb2poly, chebinterpolate
 
 from qindex.quaternions.counts import Quaternions
-from qindex.runtime.arrays import Doubles
+from qindex.runtime.arrays import F64
 from qindex.runtime.kernels import inline
 from qindex.settings import Settings
 
@@ -41,7 +41,7 @@ class Measure(NamedTuple):
         )
 
 
-def sizes_of(quaternions: Quaternions, settings: Settings) -> Doubles:
+def sizes_of(quaternions: Quaternions, settings: Settings) -> F64:
     """How much each distinct quaternion says, whatever its direction."""
     match settings.measure:
         case "angle":
@@ -67,7 +67,7 @@ _ARC_OVER_CHORD = tuple(map(tuple, _COEFFICIENTS.reshape(4, 4)[::-1]))
 
 
 @inline
-def angle(unit: Doubles, other: Doubles) -> float:
+def angle(unit: F64, other: F64) -> float:
     """θ, by way of the chord c = |q − q′|, which stays accurate as θ nears 0."""
     squared_chord = 0.0
     for axis in range(4):
@@ -79,7 +79,7 @@ def angle(unit: Doubles, other: Doubles) -> float:
 
 
 @inline
-def closeness(measure: Measure, unit: Doubles, other: Doubles) -> float:
+def closeness(measure: Measure, unit: F64, other: F64) -> float:
     """How alike two unit quaternions are, from 0 to 1."""
     if measure.by_inner_product:
         product = 0.0
@@ -101,5 +101,5 @@ def similarity(finish: int, total: float, shared: float, terms: float, vocabular
     return total
 
 
-def distance_of(similarities: Doubles) -> Doubles:
+def distance_of(similarities: F64) -> F64:
     return math.pi * (1 - similarities)

@@ -9,11 +9,11 @@ from operator import itemgetter
 import numpy as np
 
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import Bools, Doubles, Ints
+from qindex.runtime.arrays import F64, I64, Bools
 from qindex.search.approximate import LEAST_DEPTH, Canvassing, Effort, Shortlister, Shortlisting
-from qindex.search.limits import Limits
-from qindex.search.pursuit import EVERY_TERM
-from qindex.search.searcher import Nearest
+from qindex.search.row_filter import RowFilter
+from qindex.search.searcher import TopK
+from qindex.search.topk import EVERY_TERM
 
 CAUTIONS = (0.7, 1.4, 2.1, 3.0, 4.5, 7.0, 12.0)
 _CELL_SHARES = (0.03, 0.06, 0.12, 0.24)
@@ -39,11 +39,11 @@ class Calibration:
     An amount is a caution, or where `canvasses` is true, a number of cells.
     """
 
-    depths: Ints
+    depths: I64
     canvasses: Bools
-    amounts: Doubles
-    recalls: Doubles
-    work_against_exact: Doubles
+    amounts: F64
+    recalls: F64
+    work_against_exact: F64
 
     @classmethod
     def of(cls, trials: Sequence[Trial]) -> "Calibration":
@@ -69,11 +69,11 @@ class Calibration:
                 choices.append((_effort(canvasses, amount, k), work))
         return min(choices, key=itemgetter(1), default=None)
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         return all(column.shape == (self.depths.size,) for column in astuple(self))
 
 
-def calibrate(shortlister: Shortlister, queries: Vectors, limits: Limits) -> Calibration:
+def calibrate(shortlister: Shortlister, queries: Vectors, limits: RowFilter) -> Calibration:
     searcher, trials = shortlister.searcher, list[Trial]()
     truth, exact = searcher.search(queries, _DEPTHS[-1], limits, EVERY_TERM)
     in_faiss = _FAISS_QUERY + _FAISS_TERM * len(queries.entries) / len(queries.scales)
@@ -98,14 +98,14 @@ def _effort(canvasses: bool, amount: float, k: int) -> Effort:
     return Canvassing(math.ceil(amount)) if canvasses else Shortlisting.at(amount, k)
 
 
-def hits_of(found: Nearest, truth: Nearest) -> tuple[Ints, Ints]:
+def hits_of(found: TopK, truth: TopK) -> tuple[I64, I64]:
     """The true neighbours that each query found, ties with the last counted, and that it has."""
     wanted = (truth.rows >= 0).sum(axis=1)
     as_near = (found.rows >= 0) & (found.similarities >= truth.similarities[:, -1:])
     return as_near.sum(axis=1), wanted
 
 
-def _promised_recall(found: Nearest, truth: Nearest) -> float:
+def _promised_recall(found: TopK, truth: TopK) -> float:
     hits, wanted = hits_of(found, truth)
     missed = wanted - hits
     # One miss is added, since a small sample that shows none proves little.

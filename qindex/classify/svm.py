@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qindex.runtime.arrays import Codes, Ints, Singles
+from qindex.runtime.arrays import F32, I64, U32
 from qindex.runtime.kernels import add_multiple, inline, kernel
 from qindex.runtime.threads import in_parallel, thread_count
 
@@ -19,10 +19,10 @@ _PASSES = 10  # more changed no accuracy on the development splits
 class _Calls(NamedTuple):
     """A sparse table with rows of unit length, and the rows in the order that they are visited."""
 
-    starts: Ints
-    features: Codes
-    values: Singles
-    visits: Ints
+    offsets: I64
+    features: U32
+    values: F32
+    visits: I64
 
 
 class _Machines(NamedTuple):
@@ -32,23 +32,23 @@ class _Machines(NamedTuple):
     `steps` is room for one row.
     """
 
-    sides: Singles
-    slacks: Singles
-    duals: Singles
-    coefficients: Singles
-    steps: Singles
+    sides: F32
+    slacks: F32
+    duals: F32
+    coefficients: F32
+    steps: F32
 
 
-def train(table: Any, themes: Ints, theme_count: int, cost: float) -> tuple[Singles, Singles]:
+def train(table: Any, themes: I64, theme_count: int, cost: float) -> tuple[F32, F32]:
     """Coefficients and intercepts. A theme's own calls cost more the fewer they are."""
     rng, (size, width) = np.random.default_rng(0), table.shape
     visits = np.concatenate([rng.permutation(size) for _ in range(_PASSES)])
-    starts, features = table.indptr.astype(np.int64), table.indices.astype(np.uint32)
-    calls = _Calls(starts, features, table.data, visits)
+    offsets, features = table.indptr.astype(np.int64), table.indices.astype(np.uint32)
+    calls = _Calls(offsets, features, table.data, visits)
     sizes = np.bincount(themes)
     balance = size / np.count_nonzero(sizes) / sizes[themes, None]
 
-    def train_some(columns: Ints) -> Singles:
+    def train_some(columns: I64) -> F32:
         is_own = themes[:, None] == columns
         machines = _Machines(
             sides=np.where(is_own, 1, -1).astype(np.float32),
@@ -69,7 +69,7 @@ def train(table: Any, themes: Ints, theme_count: int, cost: float) -> tuple[Sing
 def _descend(calls: _Calls, machines: _Machines) -> None:
     coefficients, steps = machines.coefficients, machines.steps
     for call in calls.visits:
-        entries = range(calls.starts[call], calls.starts[call + 1])
+        entries = range(calls.offsets[call], calls.offsets[call + 1])
         for theme, intercept in enumerate(coefficients[-1]):
             steps[theme] = intercept
         for at in entries:

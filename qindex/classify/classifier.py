@@ -5,19 +5,19 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from qindex.engine.corpus import Corpus
-from qindex.engine.model import Model, learn, number_themes
+from qindex.classify.confidence_features import backers_of, evidence_of
+from qindex.classify.model import Model, learn, number_themes
+from qindex.classify.vote import Vote, add_up, decide_winners, shares_of, voter_weights
+from qindex.corpus import Corpus
 from qindex.quaternions.counts import Quaternions
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import Doubles, Ints
-from qindex.search.limits import UNLIMITED, Limits
+from qindex.runtime.arrays import F64, I64
+from qindex.search.gram import gram_matrix
 from qindex.search.overlap import Listed, overlaps, witnesses
-from qindex.search.pairs import among
-from qindex.search.searcher import Nearest, Searcher
+from qindex.search.row_filter import NO_FILTER, RowFilter
+from qindex.search.searcher import Searcher, TopK
 from qindex.settings import Settings
 from qindex.text.transcripts import Transcripts
-from qindex.themes.evidence import backers_of, evidence_of
-from qindex.themes.votes import Poll, add_up, close_poll, says_of, shares_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Classifier:
         return Searcher(self.quaternions, model.vocabulary, model.settings, self.calls.by_id)
 
     @cached_property
-    def themes(self) -> Ints:
+    def themes(self) -> I64:
         """Each call's theme number, or -1. The last is -1 too: it is what row -1 points at."""
         return number_themes([*self.calls.labels, None], self.model.themes)
 
@@ -59,8 +59,8 @@ class Classifier:
         return Queries(transcripts, quaternions, self.searcher.weigh(quaternions), self.model)
 
     def voters(
-        self, queries: Queries, k: int, nearest: Nearest | None = None, limits: Limits = UNLIMITED
-    ) -> Nearest:
+        self, queries: Queries, k: int, nearest: TopK | None = None, limits: RowFilter = NO_FILTER
+    ) -> TopK:
         """The k nearest labelled calls, taken from `nearest` wherever those all have labels."""
         labelled = self.calls.labelled
         if nearest is None:
@@ -73,28 +73,26 @@ class Classifier:
             voters.rows[again], voters.similarities[again] = found
         return voters
 
-    def poll(
-        self, voters: Nearest, scores: Doubles | None, settings: Settings | None = None
-    ) -> Poll:
+    def poll(self, voters: TopK, scores: F64 | None, settings: Settings | None = None) -> Vote:
         """Have the voters name a theme, along with the model's `scores` if it has any."""
         settings = settings or self.model.settings
         return self.decide(voters, self.says(voters, settings), scores, settings.blend)
 
-    def says(self, voters: Nearest, settings: Settings) -> Doubles:
-        return says_of(voters, settings, partial(among, self.searcher.space))
+    def says(self, voters: TopK, settings: Settings) -> F64:
+        return voter_weights(voters, settings, partial(gram_matrix, self.searcher.space))
 
-    def decide(self, voters: Nearest, says: Doubles, scores: Doubles | None, blend: float) -> Poll:
+    def decide(self, voters: TopK, says: F64, scores: F64 | None, blend: float) -> Vote:
         themes = self.themes[voters.rows]
         totals = add_up(says, themes, len(self.model.themes))
         if scores is not None:
             totals = (1 - blend) * shares_of(totals) + blend * scores
-        return close_poll(voters, themes, says, totals)
+        return decide_winners(voters, themes, says, totals)
 
-    def classify(self, queries: Queries, voters: Nearest | None = None) -> Poll:
+    def classify(self, queries: Queries, voters: TopK | None = None) -> Vote:
         voters = voters or self.voters(queries, self.model.settings.k)
         return self.poll(voters, self.model.scores(queries.transcripts, queries.quaternions))
 
-    def evidence(self, queries: Queries, poll: Poll) -> Doubles:
+    def evidence(self, queries: Queries, poll: Vote) -> F64:
         """What `Confidence` judges each answer by."""
         vocabulary, rows = self.model.vocabulary, poll.voters.rows
         asked = self._list(queries.quaternions)
@@ -113,11 +111,11 @@ class Classifier:
         return self._list(self.quaternions)
 
     def _list(self, calls: Quaternions) -> Listed:
-        return Listed(calls.starts, calls.term, self.model.vocabulary.look_up(calls.terms)[0])
+        return Listed(calls.offsets, calls.term, self.model.vocabulary.look_up(calls.terms)[0])
 
-    def labels(self, poll: Poll) -> list[str | None]:
+    def labels(self, poll: Vote) -> list[str | None]:
         names = [*self.model.themes, None]
         return [names[winner] for winner in poll.winners.tolist()]
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         return len(self.quaternions) == len(self.calls)

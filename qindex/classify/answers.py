@@ -6,13 +6,13 @@ from itertools import islice
 import numpy as np
 
 from qindex.calls import Call
-from qindex.engine.classifier import Classifier
-from qindex.engine.corpus import Corpus
-from qindex.quaternions.measure import distance_of
+from qindex.classify.classifier import Classifier
+from qindex.classify.vote import Vote
+from qindex.corpus import Corpus
+from qindex.quaternions.distance import distance_of
 from qindex.results import Neighbor, Result, Status
-from qindex.runtime.arrays import Doubles, Objects
-from qindex.search.searcher import Nearest
-from qindex.themes.votes import Poll
+from qindex.runtime.arrays import F64, Objects
+from qindex.search.searcher import TopK
 
 # A second theme is strong with this share of the vote, and this much of the winner's.
 _SECOND_SHARE, _SECOND_RATIO = 0.2, 0.5
@@ -21,9 +21,9 @@ _SECOND_SHARE, _SECOND_RATIO = 0.2, 0.5
 def results_of(
     classifier: Classifier,
     calls: Sequence[Call],
-    nearest: Nearest,
-    poll: Poll,
-    confidences: Doubles | None,
+    nearest: TopK,
+    poll: Vote,
+    confidences: F64 | None,
     threshold: float,
 ) -> list[Result]:
     """`nearest` holds the neighbours to list."""
@@ -47,7 +47,7 @@ def results_of(
     return results
 
 
-def listed(nearest: Nearest, ids: Objects) -> tuple[list[list[str]], list[list[float]]]:
+def listed(nearest: TopK, ids: Objects) -> tuple[list[list[str]], list[list[float]]]:
     """The neighbours' ids and distances as lists, without the padding."""
     named, distances = ids[nearest.rows].tolist(), distance_of(nearest.similarities).tolist()
     for line in np.flatnonzero(nearest.rows[:, -1:] < 0).tolist():
@@ -56,7 +56,7 @@ def listed(nearest: Nearest, ids: Objects) -> tuple[list[list[str]], list[list[f
     return named, distances
 
 
-def _neighbors(calls: Corpus, nearest: Nearest) -> list[list[Neighbor]]:
+def _neighbors(calls: Corpus, nearest: TopK) -> list[list[Neighbor]]:
     labels = calls.labels
     return [
         [Neighbor(id_, labels[row], distance) for id_, distance, row in zip(*line, strict=False)]
@@ -64,7 +64,7 @@ def _neighbors(calls: Corpus, nearest: Nearest) -> list[list[Neighbor]]:
     ]
 
 
-def _votes(poll: Poll, themes: list[str]) -> list[dict[str, float]]:
+def _votes(poll: Vote, themes: list[str]) -> list[dict[str, float]]:
     """Each query's themes that have a share: the winner, then the rest by their shares."""
     lines, voted = np.nonzero(poll.shares)
     shares = poll.shares[lines, voted]

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.quaternions.grades import GRADE_BITS, GRADES, Grades
-from qindex.quaternions.measure import UNIT_LENGTH, Measure
+from qindex.quaternions.distance import UNIT_LENGTH, Measure
+from qindex.quaternions.quantisation import GRADE_BITS, GRADES, Quantiser
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import Bytes, Codes, Doubles, Ints, Singles, aligned_singles, starts_of
+from qindex.runtime.arrays import F32, F64, I64, U8, U32, aligned_floats, offsets_of
 from qindex.runtime.kernels import kernel
 from qindex.runtime.threads import in_parallel, spans
 
@@ -20,42 +20,42 @@ _LARGEST_BYTE_SIZE = 16
 class Postings(NamedTuple):
     """Which calls have each term. `frequencies` counts them.
 
-    A rare term t has entries[starts[t]:starts[t + 1]], each a row, shifted left, plus a grade.
+    A rare term t has entries[offsets[t]:offsets[t + 1]], each a row, shifted left, plus a grade.
     A common term has no entries, but line lines[t] of `common`: each call's size for the term,
     rounded up to a multiple of `step`. That leaves out the angle, so it gives a looser ceiling.
     `scales` repeats the calls' own in single precision.
     """
 
-    frequencies: Ints
-    starts: Ints
-    entries: Codes
-    lines: Ints
-    common: Bytes
+    frequencies: I64
+    offsets: I64
+    entries: U32
+    lines: I64
+    common: U8
     step: float
-    scales: Singles
+    scales: F32
 
 
-class Space(NamedTuple):
+class InvertedIndex(NamedTuple):
     """Everything that the search kernels read. Of two tied calls, the lower `ranks` wins."""
 
     measure: Measure
-    weights: Doubles
-    closeness: Doubles
-    ceilings: Singles
+    weights: F64
+    closeness: F64
+    ceilings: F32
     calls: Vectors
     postings: Postings
-    ranks: Ints
+    ranks: I64
 
 
-def make_space(
-    calls: Vectors, weights: Doubles, grades: Grades, measure: Measure, ranks: Ints
-) -> Space:
+def invert(
+    calls: Vectors, weights: F64, grades: Quantiser, measure: Measure, ranks: I64
+) -> InvertedIndex:
     size = len(ranks)
     pieces = spans(size, least=4096, most=size)
 
-    def count(span: tuple[int, int]) -> Ints:
+    def count(span: tuple[int, int]) -> I64:
         counts = np.zeros(len(weights), np.int64)
-        _count_terms(calls.entries[calls.starts[span[0]] : calls.starts[span[1]]], counts)
+        _count_terms(calls.entries[calls.offsets[span[0]] : calls.offsets[span[1]]], counts)
         return counts
 
     counts = np.array(list(in_parallel(count, pieces)))
@@ -63,39 +63,43 @@ def make_space(
     # Bytes do where weights make common terms count for little, and sizes are small.
     bytes_do = measure.finish == UNIT_LENGTH and largest <= _LARGEST_BYTE_SIZE
     is_common = (frequencies > COMMON_SHARE * size) & bytes_do
-    starts = starts_of(frequencies * ~is_common)
+    offsets = offsets_of(frequencies * ~is_common)
     postings = Postings(
         frequencies,
-        starts,
-        entries=np.empty(starts[-1], np.uint32),
+        offsets,
+        entries=np.empty(offsets[-1], np.uint32),
         lines=np.where(is_common, np.cumsum(is_common) - 1, -1),
         common=np.zeros((is_common.sum(), size), np.uint8),
         step=largest / 254,
-        scales=aligned_singles(size),
+        scales=aligned_floats(size),
     )
     postings.scales[:] = calls.scales
     # Each piece of the calls writes its own stretch of every term's postings.
-    cursors = np.where(is_common, ~postings.lines, starts[:-1] + np.cumsum(counts, axis=0) - counts)
+    cursors = np.where(
+        is_common, ~postings.lines, offsets[:-1] + np.cumsum(counts, axis=0) - counts
+    )
     invert = partial(
         _invert, calls, np.ceil(calls.sizes / postings.step).astype(np.uint8), postings
     )
     list(in_parallel(lambda piece: invert(cursors[piece], *pieces[piece]), range(len(pieces))))
-    return Space(measure, weights, grades.closeness, grades.ceilings, calls, postings, ranks)
+    return InvertedIndex(
+        measure, weights, grades.closeness, grades.ceilings, calls, postings, ranks
+    )
 
 
 @kernel
-def _count_terms(entries: Codes, counts: Ints) -> None:
+def _count_terms(entries: U32, counts: I64) -> None:
     for entry in entries:
         counts[np.uint64(entry >> GRADE_BITS)] += 1
 
 
 @kernel
 def _invert(
-    calls: Vectors, steps: Bytes, postings: Postings, cursors: Ints, start: int, stop: int
+    calls: Vectors, steps: U8, postings: Postings, cursors: I64, start: int, stop: int
 ) -> None:
     """A rare term's cursor is where its next posting goes; a common one's is ~its line."""
     for row in range(start, stop):
-        for at in range(np.uint64(calls.starts[row]), np.uint64(calls.starts[row + 1])):
+        for at in range(np.uint64(calls.offsets[row]), np.uint64(calls.offsets[row + 1])):
             term, grade = np.uint64(calls.entries[at] >> GRADE_BITS), calls.entries[at] % GRADES
             if cursors[term] < 0:
                 postings.common[np.uint64(~cursors[term]), np.uint64(row)] = steps[calls.codes[at]]
