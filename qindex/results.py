@@ -48,6 +48,33 @@ class Explanation(Struct, frozen=True):
     snippets: dict[str, str]
 
 
+class Span(Struct, frozen=True):
+    """A run of turns about one theme.
+
+    Attributes:
+        first_turn, last_turn: both are in the span, and turns count from 0. A very long turn is
+            cut into windows of words, so neighbouring spans can share a turn.
+        start, end: seconds from the start of the call, or None if the turns have no times.
+        first_word, last_word: both are in the span, and words count from 0 across the call.
+        quote: the passage of the span that best shows its theme, if an explanation was asked for.
+    """
+
+    first_turn: int
+    last_turn: int
+    start: float | None
+    end: float | None
+    first_word: int
+    last_word: int
+    quote: str | None = None
+
+
+class ThemeSpans(Struct, frozen=True):
+    """A theme that a call discusses, and where, in spoken order."""
+
+    label: str
+    spans: list[Span]
+
+
 class Result(Struct, frozen=True, omit_defaults=True):
     """One call's theme. Encoded as JSON, it is a line of `qindex query --format jsonl`.
 
@@ -58,6 +85,8 @@ class Result(Struct, frozen=True, omit_defaults=True):
         second: a second theme with a strong share, if there is one.
         unusual_words: of a call that is not accepted, those that stored calls seldom or never say.
         explanation: there if it was asked for, and the call has a neighbour.
+        themes: every theme that the call discusses, `label` first, if spans were asked for.
+        turns: for a call in progress, how many turns the answer is based on.
     """
 
     id: str
@@ -70,6 +99,8 @@ class Result(Struct, frozen=True, omit_defaults=True):
     second: str | None
     unusual_words: list[str] = []
     explanation: Explanation | None = None
+    themes: list[ThemeSpans] | None = None
+    turns: int | None = None
 
 
 class Found(Struct, frozen=True):
