@@ -19,7 +19,7 @@ from benchmarks.results import DONE
 from benchmarks.timing import timed
 from benchmarks.workloads import RECIPES, Work
 from qindex.calls import Call
-from qindex.readers.batches import in_lists
+from qindex.readers.tables.batches import in_lists
 
 Row = dict[str, Any]
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from qindex.readers import kaldi
 from qindex.readers.drafts import ContentError
 from qindex.readers.formats import EXTENSIONS, extension
 from qindex.readers.sources import Context, Source
 from qindex.readers.streams import Span
+from qindex.readers.transcripts import kaldi
 
 STANDARD_INPUT = "-"
 
@@ -34,6 +34,7 @@ class File:
     names: tuple[str, ...] = ()
     theme: str | None = None
     span: Span | None = None
+    source: str = ""
 
 
 def list_files(
@@ -104,7 +105,8 @@ def _file(path: Path, root: Path) -> File:
     parents = folders or [_as_text(path.parent.name)]
     within = "".join(f"{parent}/" for parent in parents if parent)
     names = (stem, within + stem, name, within + name, _as_text(path.as_posix()))
-    return File(path, names, folders[0].strip() if folders else None)
+    source = f"{_as_text(path.parent.resolve().as_posix())}/{stem}"
+    return File(path, names, folders[0].strip() if folders else None, source=source)
 
 
 def _as_text(name: str) -> str:

@@ -7,20 +7,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
 
-from qindex.readers.batches import Batch
-from qindex.readers.captions import read_srt, read_webvtt
-from qindex.readers.delimited import delimited_batches, header_and_separator
-from qindex.readers.dialogue import read_text
 from qindex.readers.drafts import ContentError, Draft
-from qindex.readers.json_files import json_batches, json_lines_batches
-from qindex.readers.kaldi import is_kaldi_text, read_kaldi
-from qindex.readers.nist import read_ctm, read_stm
-from qindex.readers.parquet import parquet_batches
-from qindex.readers.rows import drafts_of
-from qindex.readers.sheets import restoring_sheets
 from qindex.readers.sources import Source
-from qindex.readers.transcriber import read_transcriber
-from qindex.readers.workbooks import workbook_batches
+from qindex.readers.tables.batches import Batch
+from qindex.readers.tables.delimited import delimited_batches, header_and_separator
+from qindex.readers.tables.json_files import json_batches, json_lines_batches
+from qindex.readers.tables.parquet import parquet_batches
+from qindex.readers.tables.rows import drafts_of
+from qindex.readers.tables.sheets import restoring_sheets
+from qindex.readers.tables.workbooks import workbook_batches
+from qindex.readers.transcripts.captions import read_srt, read_webvtt
+from qindex.readers.transcripts.dialogue import read_text
+from qindex.readers.transcripts.kaldi import is_kaldi_text, read_kaldi
+from qindex.readers.transcripts.nist import read_ctm, read_stm
+from qindex.readers.transcripts.transcriber import read_transcriber
 
 _TABLES: dict[str, Callable[[Source], Iterator[Batch]]] = {
     "CSV": delimited_batches,

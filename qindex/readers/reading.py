@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import xxhash
 
@@ -18,6 +19,9 @@ from qindex.readers.formats import read_drafts
 from qindex.readers.labels import LabelJoin, labels_in
 from qindex.readers.sources import Context, Source
 from qindex.readers.streams import codec_named
+from qindex.readers.tables.batches import Batch
+from qindex.readers.tables.json_records import record_of
+from qindex.readers.tables.rows import drafts_of
 
 PathLike = str | os.PathLike[str]
 
@@ -45,6 +49,29 @@ def read(
         for path in ([source] if isinstance(source, str | os.PathLike) else source)
     ]
     return Reading(paths, labels, Context(Columns(columns), codec_named(encoding), on_skip))
+
+
+def call_from_record(record: Mapping[str, Any], place: str) -> Call:
+    """Read one call from an object shaped like a line of JSON Lines.
+
+    Args:
+        record: the decoded object. It is a whole call, even if it has a `speaker` key.
+        place: what error messages call the record, such as "calls[3]".
+
+    Raises:
+        InputError: the record is not a call.
+    """
+    source = Source(None, Context(Columns(None), codec_named(None)))
+    source.name = place
+    try:
+        cells = record_of(record, source, is_whole_file=False)
+        layout = source.context.columns.layout(tuple(cells))
+    except ContentError as fault:
+        raise source.error(fault) from None
+    batch = Batch(replace(layout, row_is_turn=False), [[cell] for cell in cells.values()], "", [1])
+    (draft,) = drafts_of([batch], source)
+    call_id = draft.id or _fingerprint(draft)
+    return Call(call_id, draft.label, draft.turns, draft.metadata, draft.group, place)
 
 
 class Reading(Iterator[Call]):
@@ -129,7 +156,8 @@ class Reading(Iterator[Call]):
         elif is_whole_file:
             label = label or file.theme
         place = source.place(draft.where)
-        return Call(call_id, label, draft.turns, draft.metadata, draft.group, place)
+        origin = file.source if is_whole_file and not draft.id else ""
+        return Call(call_id, label, draft.turns, draft.metadata, draft.group, place, (), origin)
 
     def _unique(self, stem: str) -> str:
         return unique_id(stem, self._derived_ids)

@@ -11,9 +11,9 @@ from typing import Any, Literal
 import msgspec
 
 from qindex.errors import InputError, UsageError
-from qindex.readers.batches import in_lists
 from qindex.readers.columns import folded
-from qindex.readers.sheets import unguarded, without_formula
+from qindex.readers.tables.batches import in_lists
+from qindex.readers.tables.sheets import unguarded, without_formula
 from qindex.results import Result
 
 Format = Literal["jsonl", "csv"]

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from qindex.calls import TYPED, Call, Turn
 from qindex.errors import InputError, UsageError
-from qindex.readers.content import is_structured
-from qindex.readers.dialogue import turns_of_text
 from qindex.readers.limits import MAX_CALL_CHARACTERS
-from qindex.readers.sheets import COLUMNS, CONTINUATION, as_typed
+from qindex.readers.tables.sheets import COLUMNS, CONTINUATION, as_typed
+from qindex.readers.transcripts.content import is_structured
+from qindex.readers.transcripts.dialogue import turns_of_text
 from qindex.reports.results_files import as_json
 from qindex.results import Result
 

@@ -10,7 +10,8 @@ import pytest
 
 from qindex.calls import Turn
 from qindex.errors import InputError
-from qindex.readers import arrow_csv, delimited, read, streams
+from qindex.readers import read, streams
+from qindex.readers.tables import arrow_csv, delimited
 
 REGULAR_CELLS = ["hi", "é☃", "", "007", '"a{s} b"', '"a\nb"', '"a\r\n\r\nb"', '""""', '" x"', "NA"]
 ODD_CELLS = [" a", ' "a{s}b"', '5" wide', '"open', '"a"b', "a{s}b", "\ufeffa", "a\0b", "a\\"]

@@ -9,7 +9,7 @@ import pytest
 from qindex.calls import Call, Turn
 from qindex.errors import InputError, UsageError
 from qindex.readers import read
-from qindex.readers.turn_rows import HELD_CALLS
+from qindex.readers.tables.turn_rows import HELD_CALLS
 
 FORMATS = ["csv", "tsv", "xlsx", "parquet", "json", "jsonl"]
 CALLS = [

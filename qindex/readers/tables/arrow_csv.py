@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from qindex.readers.arrow import values
+from qindex.readers.tables.arrow import values
 
 _REPETITIVE = pa.dictionary(pa.int32(), pa.string())
 

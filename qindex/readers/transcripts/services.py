@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from qindex.calls import Turn
 from qindex.readers.drafts import ContentError
-from qindex.readers.turns import Speech, turns_of_phrases, turns_of_words
+from qindex.readers.transcripts.turns import Speech, turns_of_phrases, turns_of_words
 
 Json = dict[str, Any]
 

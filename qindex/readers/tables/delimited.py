@@ -11,13 +11,13 @@ from contextlib import suppress
 from itertools import chain, repeat
 from operator import add
 
-from qindex.readers.batches import Batch, in_lists
 from qindex.readers.columns import Columns
 from qindex.readers.drafts import ContentError
-from qindex.readers.grids import HEADER_SEARCH_ROWS, Grid, Header, find_header
 from qindex.readers.limits import MAX_CALL_CHARACTERS
 from qindex.readers.sources import Source
 from qindex.readers.streams import LongLineError, line_lists
+from qindex.readers.tables.batches import Batch, in_lists
+from qindex.readers.tables.grids import HEADER_SEARCH_ROWS, Grid, Header, find_header
 
 _SEPARATORS = ",;\t|"
 _BLOCK_CHUNKS = 8
@@ -59,7 +59,7 @@ def _batches(blocks: Iterator[str], separator: str, grid: Grid) -> Iterator[Batc
     for block in blocks:
         columns: Sequence[Sequence[str]] | None = None
         if characters > _SMALL_FILE_CHARACTERS and grid.header_cells and block.endswith("\n"):
-            from qindex.readers.arrow_csv import regular_columns
+            from qindex.readers.tables.arrow_csv import regular_columns
 
             columns = regular_columns(block, separator, grid.header_cells, grid.layout.repetitive)
         if columns:

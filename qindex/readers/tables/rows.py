@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from qindex.calls import Turn
-from qindex.readers.batches import Batch
 from qindex.readers.cells import as_metadata, as_name
 from qindex.readers.columns import Layout
-from qindex.readers.content import is_structured, turns_of
 from qindex.readers.drafts import ContentError, Draft
 from qindex.readers.sources import Source
-from qindex.readers.turn_rows import TurnRows
-from qindex.readers.turns import speaker_name
+from qindex.readers.tables.batches import Batch
+from qindex.readers.tables.turn_rows import TurnRows
+from qindex.readers.transcripts.content import is_structured, turns_of
+from qindex.readers.transcripts.turns import speaker_name
 
 
 def drafts_of(batches: Iterable[Batch], source: Source) -> Iterator[Draft]:

@@ -7,14 +7,15 @@ from typing import Any
 import msgspec
 
 from qindex.calls import Turn
-from qindex.readers import json_values, services
+from qindex.readers import json_values
 from qindex.readers.cells import as_json, is_blank
 from qindex.readers.columns import Columns
-from qindex.readers.dialogue import turns_of_text
 from qindex.readers.drafts import ContentError
 from qindex.readers.findings import some_of
 from qindex.readers.limits import MAX_CALL_CHARACTERS, check_call_length
-from qindex.readers.turns import Speech, in_time_order, is_speaker_name, speaker_name
+from qindex.readers.transcripts import services
+from qindex.readers.transcripts.dialogue import turns_of_text
+from qindex.readers.transcripts.turns import Speech, in_time_order, is_speaker_name, speaker_name
 
 # With single quotes too: pandas writes a list to CSV as Python prints it, and that is no prose.
 _JSON_IN_A_CELL = re.compile(

@@ -7,7 +7,7 @@ from qindex.readers import streams
 from qindex.readers.drafts import ContentError, Draft
 from qindex.readers.limits import MAX_LINE_CHARACTERS
 from qindex.readers.sources import Source
-from qindex.readers.turns import Speech, turns_of_phrases
+from qindex.readers.transcripts.turns import Speech, turns_of_phrases
 
 
 def read_transcriber(source: Source) -> Iterator[Draft]:

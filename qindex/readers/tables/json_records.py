@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from qindex.readers import services
 from qindex.readers.columns import Columns
 from qindex.readers.drafts import ContentError
 from qindex.readers.findings import some_of
 from qindex.readers.sources import Source
+from qindex.readers.transcripts import services
 
 
 def record_of(value: Any, source: Source, *, is_whole_file: bool) -> dict[str, Any]:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from qindex.calls import Turn
 from qindex.readers.cells import as_time
-from qindex.readers.dialogue import PREFIX, speakers_among
 from qindex.readers.drafts import ContentError, Draft
 from qindex.readers.limits import MAX_CALL_CHARACTERS
 from qindex.readers.sources import Source
-from qindex.readers.turns import speaker_name
+from qindex.readers.transcripts.dialogue import PREFIX, speakers_among
+from qindex.readers.transcripts.turns import speaker_name
 
 _VOICE = re.compile(r"<v(?:\.[^\s>]+)?\s+([^<>]*)>")
 # Only the formats' own markup: a recogniser's <unk> is left for the words to deal with.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from qindex.calls import Turn
 from qindex.readers.drafts import ContentError, Draft
 from qindex.readers.sources import Source
-from qindex.readers.turns import Speech, turns_of_phrases, turns_of_words
+from qindex.readers.transcripts.turns import Speech, turns_of_phrases, turns_of_words
 
 _WORD_TAGS = re.compile(r"(?<!\\);.*")
 _STM_LABELS = re.compile(r"^<[^<>\s]*,[^<>]*>|^<[A-Za-z]\d?>")

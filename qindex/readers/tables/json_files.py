@@ -10,12 +10,12 @@ import msgspec
 
 from qindex.calls import Turn
 from qindex.readers import json_values
-from qindex.readers.batches import Batch, in_lists
 from qindex.readers.columns import Layout, PredictionsError, folded
 from qindex.readers.drafts import ContentError
-from qindex.readers.json_records import record_of
 from qindex.readers.limits import MAX_CALL_CHARACTERS
 from qindex.readers.sources import Source
+from qindex.readers.tables.batches import Batch, in_lists
+from qindex.readers.tables.json_records import record_of
 
 _WRAPPER_KEYS = frozenset(
     ["calls", "conversations", "dialogues", "transcripts", "data", "records", "rows", "items"]

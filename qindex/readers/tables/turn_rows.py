@@ -10,15 +10,15 @@ from itertools import groupby
 from typing import Any
 
 from qindex.calls import Turn
-from qindex.readers.batches import Batch
 from qindex.readers.cells import as_metadata, as_name, is_blank
 from qindex.readers.columns import Columns, folded
-from qindex.readers.content import as_text, is_structured, turns_of
-from qindex.readers.dialogue import turns_of_text
 from qindex.readers.drafts import ContentError, Draft
 from qindex.readers.limits import MAX_CALL_TURNS, check_call_length
 from qindex.readers.sources import Source
-from qindex.readers.turns import in_time_order, is_speaker_name, speaker_name
+from qindex.readers.tables.batches import Batch
+from qindex.readers.transcripts.content import as_text, is_structured, turns_of
+from qindex.readers.transcripts.dialogue import turns_of_text
+from qindex.readers.transcripts.turns import in_time_order, is_speaker_name, speaker_name
 
 # A call is held back until this many later ones have begun, in case more of its rows follow.
 HELD_CALLS = 1000

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, count, islice
 from typing import Any, NamedTuple
 
-from qindex.readers.batches import Batch, in_lists
 from qindex.readers.cells import is_blank
 from qindex.readers.columns import Columns
 from qindex.readers.drafts import ContentError
 from qindex.readers.sources import Source
+from qindex.readers.tables.batches import Batch, in_lists
 
 Row = Sequence[Any]
 

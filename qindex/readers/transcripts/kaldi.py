@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from qindex.readers.drafts import ContentError, Draft
-from qindex.readers.nist import are_times
 from qindex.readers.sources import Source
-from qindex.readers.turns import Speech, turns_of_phrases
+from qindex.readers.transcripts.nist import are_times
+from qindex.readers.transcripts.turns import Speech, turns_of_phrases
 
 COMPANIONS = ("segments", "utt2spk", "reco2file_and_channel", "wav.scp")
 

@@ -9,7 +9,7 @@ from qindex.calls import Turn
 from qindex.readers.drafts import Draft
 from qindex.readers.limits import MAX_CALL_CHARACTERS, check_call_length
 from qindex.readers.sources import Source
-from qindex.readers.turns import speaker_name
+from qindex.readers.transcripts.turns import speaker_name
 
 _ROLES = (
     "agent|customer|caller|client|cliente|operator|advisor|adviser|representative|rep|user|"

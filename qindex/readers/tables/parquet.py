@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from qindex.readers.batches import Batch
 from qindex.readers.drafts import ContentError
 from qindex.readers.limits import check_unpacked_size, max_unpacked_size
 from qindex.readers.sources import Source
+from qindex.readers.tables.batches import Batch
 
 _CALL_ROWS = 128
 _TURN_ROWS = 8192
@@ -15,7 +15,7 @@ def parquet_batches(source: Source) -> Iterator[Batch]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    from qindex.readers.arrow import plain_turns, values
+    from qindex.readers.tables.arrow import plain_turns, values
 
     with source.binary() as file:
         allowed = max_unpacked_size(file.seek(0, 2))

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from qindex.readers import json_values
-from qindex.readers.batches import Batch
 from qindex.readers.cells import is_blank
 from qindex.readers.drafts import ContentError
 from qindex.readers.sources import Source
+from qindex.readers.tables.batches import Batch
 
 COLUMNS = ("id", "label", "predicted", "confidence", "runner_up", "text", "group", "metadata")
 CONTINUATION = "text_continued_"  # numbered columns for what one cell cannot hold

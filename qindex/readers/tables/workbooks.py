@@ -9,11 +9,11 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from typing import Any, BinaryIO
 
-from qindex.readers.batches import Batch
 from qindex.readers.drafts import ContentError
-from qindex.readers.grids import HEADER_SEARCH_ROWS, Grid, Row, find_header
 from qindex.readers.limits import MAX_DOCUMENT_SIZE, check_unpacked_size, max_unpacked_size
 from qindex.readers.sources import Source
+from qindex.readers.tables.batches import Batch
+from qindex.readers.tables.grids import HEADER_SEARCH_ROWS, Grid, Row, find_header
 
 _ZERO_PADDED = re.compile("00+")
 _ESCAPED_RETURN = "_x000D_"

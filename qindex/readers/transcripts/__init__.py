@@ -1,0 +1,1 @@
+"""Formats that hold speech, and the text of a table cell. Each is read into turns."""
