@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 Status = Literal["accepted", "review", "no-match"]
+ReviewReason = Literal["ambiguous", "unfamiliar", "too-short", "too-few-labels"]
 
 
 class Neighbor(Struct, frozen=True, gc=False):
@@ -84,6 +85,8 @@ class Result(Struct, frozen=True, omit_defaults=True):
         votes: each theme's share, largest first.
         second: a second theme with a strong share, if there is one.
         unusual_words: of a call that is not accepted, those that stored calls seldom or never say.
+        reason: why the status is "review". The call is between two themes ("ambiguous"), unlike
+            any stored call ("unfamiliar") or "too-short", or the index has "too-few-labels".
         explanation: there if it was asked for, and the call has a neighbour.
         themes: every theme that the call discusses, `label` first, if spans were asked for.
         turns: for a call in progress, how many turns the answer is based on.
@@ -99,6 +102,7 @@ class Result(Struct, frozen=True, omit_defaults=True):
     second: str | None
     unusual_words: list[str] = []
     explanation: Explanation | None = None
+    reason: ReviewReason | None = None
     themes: list[ThemeSpans] | None = None
     turns: int | None = None
 

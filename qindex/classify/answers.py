@@ -1,50 +1,118 @@
-"""Put the users' ids and themes back on neighbours and polls."""
+"""Turn each query's neighbours into its result: theme, confidence, status and explanation."""
 
 from collections.abc import Sequence
 from itertools import islice
+from typing import Protocol
 
 import numpy as np
+from msgspec import structs
 
 from qindex.calls import Call
-from qindex.classify.classifier import Classifier
+from qindex.classify.classifier import Classifier, Queries
+from qindex.classify.confidence import Confidence, carried_over
+from qindex.classify.confidence_features import confidence_features
+from qindex.classify.explanation import explain
+from qindex.classify.novelty import unusual_words
 from qindex.classify.vote import Vote
 from qindex.corpus import Corpus
 from qindex.quaternions.distance import distance_of
-from qindex.results import Neighbor, Result, Status
-from qindex.runtime.arrays import F64, Objects
+from qindex.results import Neighbor, Result, ReviewReason, Status
+from qindex.runtime.arrays import Objects
 from qindex.search.searcher import TopK
+from qindex.settings import Settings
 
-# A second theme is strong with this share of the vote, and this much of the winner's.
+# A second theme is reported if it has this share of the vote, and this ratio to the winner's.
 _SECOND_SHARE, _SECOND_RATIO = 0.2, 0.5
 
 
-def results_of(
+class AnswerOptions(Protocol):
+    """The query options that `answer` reads."""
+
+    @property
+    def settings(self) -> Settings:
+        """The index's settings, with any changes for this query."""
+
+    @property
+    def top(self) -> int: ...
+
+    @property
+    def max_distance(self) -> float | None: ...
+
+    @property
+    def explain(self) -> bool: ...
+
+
+def answer(
     classifier: Classifier,
     calls: Sequence[Call],
+    queries: Queries,
     nearest: TopK,
-    poll: Vote,
-    confidences: F64 | None,
-    threshold: float,
+    voters: TopK,
+    confidence: Confidence | None,
+    options: AnswerOptions,
 ) -> list[Result]:
-    """`nearest` holds the neighbours to list."""
+    """One result for each call.
+
+    Args:
+        classifier: holds at least the stored calls that `nearest` and `voters` refer to.
+        queries: the calls, encoded by that classifier.
+        nearest: the nearest stored calls, labelled or not.
+        voters: the nearest labelled ones, enough for both the query's `k` and the index's.
+    """
+    model, settings = classifier.model, options.settings
+    voters = voters.within(options.max_distance)
+    shown = nearest.within(options.max_distance).first(options.top)
+    scores = model.scores(queries.transcripts, queries.quaternions)
+    vote = classifier.poll(voters.first(settings.k), scores, settings)
+
+    confidences: Sequence[float | None] = [None] * len(calls)
+    reasons: list[ReviewReason] = ["too-few-labels"] * len(calls)
+    threshold = np.inf
+    if confidence:
+        # Confidence was calibrated with the index's own k and vote rule, so it judges that vote.
+        calibrated = vote
+        if (settings.k, settings.vote) != (model.settings.k, model.settings.vote):
+            calibrated = classifier.poll(voters.first(model.settings.k), scores)
+        features = confidence_features(classifier, queries, calibrated)
+        confidences = carried_over(confidence.of(features), calibrated, vote).tolist()
+        reasons = confidence.reasons(features)
+        threshold = confidence.threshold(settings.target_accuracy, settings.review_rate)
+
+    labels, votes = classifier.labels(vote), _votes(vote, model.themes)
+    neighbors = _neighbors(classifier.calls, shown)
     results = []
-    columns = (
-        classifier.labels(poll),
-        [None] * len(calls) if confidences is None else confidences.tolist(),
-        _votes(poll, classifier.model.themes),
-        _neighbors(classifier.calls, nearest),
-    )
-    for call, label, confidence, votes, neighbors in zip(calls, *columns, strict=True):
+    for row, call in enumerate(calls):
+        probability = None if labels[row] is None else confidences[row]
         status: Status = "review"
-        if label is None:
-            status, confidence = "review" if neighbors else "no-match", None
-        elif confidence is not None and confidence >= threshold:
+        if labels[row] is None and not neighbors[row]:
+            status = "no-match"
+        elif probability is not None and probability >= threshold:
             status = "accepted"
-        metadata, second = dict(call.metadata), _second(votes)
-        results.append(
-            Result(call.id, label, confidence, status, votes, neighbors, metadata, second)
+        result = Result(
+            id=call.id,
+            label=labels[row],
+            confidence=probability,
+            status=status,
+            votes=votes[row],
+            neighbors=neighbors[row],
+            metadata=dict(call.metadata),
+            second=_second(votes[row]),
+            reason=reasons[row] if status == "review" else None,
         )
+        if status != "accepted":
+            words = unusual_words(queries.quaternions, row, queries.model.vocabulary)
+            result = structs.replace(result, unusual_words=words)
+        if options.explain:
+            query = classifier.encode(queries.transcripts.take(np.array([row])))
+            why = explain(classifier, query, _one_row(vote, row), shown.rows[row], settings)
+            result = structs.replace(result, explanation=why)
+        results.append(result)
     return results
+
+
+def _one_row(vote: Vote, row: int) -> Vote:
+    voters = TopK._make(part[[row]] for part in vote.voters)
+    return Vote._make([voters, *(part[[row]] for part in vote[1:])])
 
 
 def listed(nearest: TopK, ids: Objects) -> tuple[list[list[str]], list[list[float]]]:

@@ -1,13 +1,11 @@
 """Share out a call's lead, of its theme over the runner-up, among the terms that it said."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 
-from qindex.classify.centroids import Centroids
 from qindex.classify.classifier import Classifier, Queries
-from qindex.classify.linear import LinearModel, features_said
+from qindex.classify.scorers import Contributions
 from qindex.classify.vote import Vote
 from qindex.quaternions.quantisation import GRADE_BITS
 from qindex.runtime.arrays import F64, I64
@@ -54,52 +52,20 @@ def credit_terms(
     voting = poll.voters.rows[0] >= 0
     voters = poll.voters.rows[0][voting]
 
-    # A voter's say goes to the terms that made it near.
+    # A voter's weight is split among the terms that made it near.
+    themes = np.flatnonzero(lead)
     terms, parts = likeness(classifier, query, voters)
-    says = poll.says[0][voting, None] * (classifier.themes[voters, None] == np.arange(len(lead)))
-    sources = [(list[str | None](terms), parts @ says, poll.totals[0] - scored)]
-    if model.centroids:
-        sources.append((*_by_centroids(classifier, model.centroids, query), scored))
-    if model.linear:
-        sources.append((*_by_linear_model(classifier, model.linear, query), scored))
+    weights = poll.says[0][voting, None] * (classifier.themes[voters, None] == themes)
+    sources = [(Contributions(list(terms), parts @ weights), (poll.totals[0] - scored)[themes])]
+    if model.scorer:
+        batch = model.batch(query.transcripts, query.quaternions)
+        sources.append((model.scorer.explain(batch, themes), scored[themes]))
 
     credits: Credits = defaultdict(float)
-    for names, by_theme, totals in sources:
+    for (names, values), totals in sources:
         # Blending rescales each theme's sum, so the terms' parts are rescaled to match.
-        sums = by_theme.sum(axis=0)
+        sums = values.sum(axis=0)
         scales = np.divide(totals, sums, out=np.zeros_like(totals), where=sums != 0)
-        for name, credit in zip(names, (by_theme @ (scales * lead)).tolist(), strict=True):
+        for name, credit in zip(names, (values @ (scales * lead[themes])).tolist(), strict=True):
             credits[name] += credit
     return credits
-
-
-def _by_centroids(
-    classifier: Classifier, centroids: Centroids, query: Queries
-) -> tuple[list[str | None], F64]:
-    """Each term's part in the cosine with each theme."""
-    model = classifier.model
-    features = centroids.features(query.quaternions, model.vocabulary, model.settings)
-    parts = features.data[:, None] * centroids.vectors[features.indices]
-    return [model.vocabulary.terms[term] for term in features.indices], parts.astype(np.float64)
-
-
-def _by_linear_model(
-    classifier: Classifier, linear: LinearModel, query: Queries
-) -> tuple[list[str | None], F64]:
-    """Each token's part in the score for each theme, then the intercepts."""
-    transcripts = query.transcripts
-    terms, size = classifier.model.terms(transcripts), len(transcripts.tokens)
-    said = features_said(transcripts, terms)
-    known, columns = linear.look_up(said._replace(tokens=np.arange(len(said.keys))))
-    tokens = said.tokens[known]
-    values = linear.features(transcripts, tokens, columns).toarray()[0]
-    each = (values[columns] / np.bincount(columns)[columns])[:, None] * linear.coefficients[columns]
-
-    # A pair's two words take half each. Pairs are what is lost when every word is a turn.
-    apart = replace(transcripts, turn_lengths=np.ones(size, np.uint32))
-    is_pair = ~np.isin(said.keys[known], features_said(apart, terms).keys)
-    parts = np.zeros((size, len(linear.intercepts)))
-    np.add.at(parts, tokens, each / 2)
-    np.add.at(parts, tokens + is_pair, each / 2)
-    names = [terms.texts[term] for term in terms.layers[0]]
-    return [*names, None], np.vstack([parts, linear.intercepts])

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from qindex.classify.scorers import Batch, Contributions, TrainingSet
+from qindex.classify.vote import relative_cubes, shares_of
 from qindex.quaternions.counts import Quaternions
-from qindex.runtime.arrays import F32, F64, offsets_of, rows_of
+from qindex.runtime.arrays import F32, F64, I64, offsets_of, rows_of
 from qindex.settings import Settings
 from qindex.text.chunks import words_in
-from qindex.text.vocabulary import TermStats, Vocabulary
+from qindex.text.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +24,8 @@ class Centroids:
     vectors: F32
 
     @classmethod
-    def fit(cls, usage: TermStats, vocabulary: Vocabulary, settings: Settings) -> "Centroids":
+    def fit(cls, training: TrainingSet) -> "Centroids":
+        usage, vocabulary, settings = training.stats, training.vocabulary, training.settings
         # A chunk is counted once for each of its words that is heard, so a whole one comes to 1.
         heard = np.array([words_in(term) for term in usage.terms]) ** -settings.tf_power
         factors = usage.gini() ** settings.gini_power * heard * (vocabulary.weights > 0)
@@ -32,9 +35,19 @@ class Centroids:
             vectors[theme.terms, column] = scores / (np.linalg.norm(scores) or 1)
         return cls(factors, vectors)
 
-    def cosines(self, calls: Quaternions, vocabulary: Vocabulary, settings: Settings) -> F64:
-        cosines: F64 = self.features(calls, vocabulary, settings) @ self.vectors
-        return cosines
+    def score(self, batch: Batch) -> F64:
+        features = self.features(batch.quaternions, batch.vocabulary, batch.settings)
+        cosines: F64 = features @ self.vectors
+        return cosines if batch.settings.blend == 1 else shares_of(relative_cubes(cosines))
+
+    def explain(self, batch: Batch, themes: I64) -> Contributions:
+        features = self.features(batch.quaternions, batch.vocabulary, batch.settings)
+        values = features.data[:, None] * self.vectors[features.indices][:, themes]
+        terms = batch.vocabulary.terms
+        return Contributions([terms[term] for term in features.indices], values.astype(np.float64))
+
+    def has_shape(self, terms: int, themes: int) -> bool:
+        return (self.factors.shape, self.vectors.shape) == ((terms,), (terms, themes))
 
     def features(self, calls: Quaternions, vocabulary: Vocabulary, settings: Settings) -> Any:
         """The calls' unit vectors, as a sparse matrix with their entries in order."""

@@ -5,13 +5,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from qindex.classify.confidence_features import backers_of, evidence_of
 from qindex.classify.model import Model, learn, number_themes
-from qindex.classify.vote import Vote, add_up, decide_winners, shares_of, voter_weights
+from qindex.classify.vote import Vote, decide, voter_weights
 from qindex.corpus import Corpus
 from qindex.quaternions.counts import Quaternions
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import F64, I64
+from qindex.runtime.arrays import F64, I64, U8
 from qindex.search.gram import gram_matrix
 from qindex.search.overlap import Listed, overlaps, witnesses
 from qindex.search.row_filter import NO_FILTER, RowFilter
@@ -82,29 +81,23 @@ class Classifier:
         return voter_weights(voters, settings, partial(gram_matrix, self.searcher.space))
 
     def decide(self, voters: TopK, says: F64, scores: F64 | None, blend: float) -> Vote:
-        themes = self.themes[voters.rows]
-        totals = add_up(says, themes, len(self.model.themes))
-        if scores is not None:
-            totals = (1 - blend) * shares_of(totals) + blend * scores
-        return decide_winners(voters, themes, says, totals)
+        return decide(voters, self.themes[voters.rows], says, scores, blend, len(self.model.themes))
 
     def classify(self, queries: Queries, voters: TopK | None = None) -> Vote:
         voters = voters or self.voters(queries, self.model.settings.k)
         return self.poll(voters, self.model.scores(queries.transcripts, queries.quaternions))
 
-    def evidence(self, queries: Queries, poll: Vote) -> F64:
-        """What `Confidence` judges each answer by."""
-        vocabulary, rows = self.model.vocabulary, poll.voters.rows
+    def overlaps(self, queries: Queries, rows: I64) -> F64:
+        """How much each query has in common with its row, from 0 to 1. Row -1 gives 0."""
+        return overlaps(self.searcher.space, queries.vectors, rows)
+
+    def witnesses(self, queries: Queries, rows: I64) -> U8:
+        """For each entry of the queries' quaternions, how many of its query's `rows` have the term.
+
+        `rows` has shape (queries, n), and may hold -1.
+        """
         asked = self._list(queries.quaternions)
-        backers = backers_of(poll, self.themes[rows])
-        return evidence_of(
-            poll,
-            overlaps(self.searcher.space, queries.vectors, rows[:, 0].copy()),
-            queries.quaternions,
-            asked.numbers[asked.term],
-            witnesses(asked, self._listed, backers, len(vocabulary.terms)),
-            vocabulary,
-        )
+        return witnesses(asked, self._listed, rows, len(self.model.vocabulary.terms))
 
     @cached_property
     def _listed(self) -> Listed:

@@ -6,6 +6,7 @@ import numpy as np
 
 from qindex.classify.confidence_features import ConfidenceFeatures
 from qindex.classify.vote import Vote
+from qindex.results import ReviewReason
 from qindex.runtime.arrays import F64, Bools
 
 FEWEST_ANSWERS = 30
@@ -80,6 +81,14 @@ class Confidence:
         familiarity = (self.usual.signs(seen) / self.familiar_signs).min(axis=1, initial=1)
         confidence: F64 = forecast * familiarity**4
         return confidence
+
+    def reasons(self, evidence: F64) -> list[ReviewReason]:
+        """For each answer, the main cause of doubt."""
+        seen = ConfidenceFeatures(*evidence.T)
+        unfamiliar = (self.usual.signs(seen) < self.familiar_signs).any(axis=1)
+        short = seen.terms < self.usual.terms / 4
+        causes = np.select([short, unfamiliar], ["too-short", "unfamiliar"], "ambiguous")
+        return list(causes.tolist())
 
     def threshold(self, target_accuracy: float | None, review_rate: float | None) -> float:
         """The least confidence that is accepted."""

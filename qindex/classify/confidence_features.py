@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qindex.classify.classifier import Classifier, Queries
 from qindex.classify.vote import Vote
-from qindex.quaternions.counts import Quaternions
-from qindex.runtime.arrays import F64, I64, U8, rows_of
-from qindex.text.vocabulary import Vocabulary
+from qindex.runtime.arrays import F64, I64, rows_of
 
 _NEAREST_VOTERS = 9
 _ENOUGH_WITNESSES = 2
@@ -38,21 +37,14 @@ class ConfidenceFeatures(NamedTuple):
     rarity: F64
 
 
-def backers_of(poll: Vote, themes: I64) -> I64:
-    """The nearest voters' rows, with -1 for those whose theme lost."""
-    backing = themes[:, :_NEAREST_VOTERS] == poll.winners[:, None]
-    return np.where(backing, poll.voters.rows[:, :_NEAREST_VOTERS], -1)
-
-
-def evidence_of(
-    poll: Vote,
-    overlaps: F64,
-    calls: Quaternions,
-    numbers: I64,
-    witnesses: U8,
-    vocabulary: Vocabulary,
-) -> F64:
-    """For each entry of `calls`, `numbers` has its term and `witnesses` the backers who said it."""
+def confidence_features(classifier: Classifier, queries: Queries, poll: Vote) -> F64:
+    """A row of `ConfidenceFeatures` for each query."""
+    calls, vocabulary = queries.quaternions, classifier.model.vocabulary
+    numbers = vocabulary.look_up(calls.terms)[0][calls.term]
+    nearest = poll.voters.rows[:, :_NEAREST_VOTERS]
+    backers = np.where(classifier.themes[nearest] == poll.winners[:, None], nearest, -1)
+    witnesses = classifier.witnesses(queries, backers)
+    overlaps = classifier.overlaps(queries, nearest[:, 0].copy())
     lines = rows_of(calls.offsets)
 
     def mean(values: F64, weights: F64 | I64) -> F64:

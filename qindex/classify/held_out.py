@@ -7,6 +7,7 @@ import numpy as np
 
 from qindex.classify.classifier import Classifier
 from qindex.classify.confidence import Confidence
+from qindex.classify.confidence_features import confidence_features
 from qindex.corpus import Corpus
 from qindex.runtime.arrays import I64, Bools
 from qindex.runtime.progress import listening, step
@@ -73,6 +74,6 @@ def fit_confidence(classifier: Classifier) -> Confidence | None:
             poll = second.classify(queries)
             answered = poll.winners >= 0
             right = np.array(second.labels(poll), object) == [calls.labels[row] for row in held]
-            evidence.append(second.evidence(queries, poll)[answered])
+            evidence.append(confidence_features(second, queries, poll)[answered])
             correct.append(right[answered])
     return Confidence.fit(np.concatenate(evidence), np.concatenate(correct)) if correct else None

@@ -4,12 +4,13 @@ A feature is a 64-bit hash of its text, so the model needs no list of phrases an
 on how words are numbered.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qindex.classify import svm
+from qindex.classify.scorers import Batch, Contributions, TrainingSet
 from qindex.runtime.arrays import F32, F64, I64, U64, offsets_of, rows_of
 from qindex.text.terms import BLANK, Terms
 from qindex.text.transcripts import Transcripts, hash_texts
@@ -64,10 +65,9 @@ class LinearModel:
     intercepts: F32
 
     @classmethod
-    def fit(
-        cls, transcripts: Transcripts, terms: Terms, themes: I64, theme_count: int, cost: float
-    ) -> "LinearModel":
-        """Train a linear SVM on calls that all have a theme."""
+    def fit(cls, training: TrainingSet) -> "LinearModel":
+        transcripts, terms, themes = training.transcripts, training.terms, training.themes
+        theme_count, cost = len(training.stats.themes), training.settings.cost
         said = features_said(transcripts, terms)
         keys, columns = np.unique_inverse(said.keys)
         counts = _counts(transcripts, said.tokens, columns, len(keys))
@@ -86,9 +86,31 @@ class LinearModel:
         intercepts[:] = (intercepts + 1) / 2
         return cls(keys[kept], weights, coefficients, intercepts)
 
-    def scores(self, transcripts: Transcripts, terms: Terms) -> F64:
+    def score(self, batch: Batch) -> F64:
+        transcripts, terms = batch.transcripts, batch.terms
         features = self.features(transcripts, *self.look_up(features_said(transcripts, terms)))
         return np.asarray(features @ self.coefficients + self.intercepts, np.float64)
+
+    def explain(self, batch: Batch, themes: I64) -> Contributions:
+        transcripts, terms, size = batch.transcripts, batch.terms, len(batch.transcripts.tokens)
+        said = features_said(transcripts, terms)
+        known, columns = self.look_up(said._replace(tokens=np.arange(len(said.keys))))
+        tokens = said.tokens[known]
+        values = self.features(transcripts, tokens, columns).toarray()[0]
+        coefficients = self.coefficients[columns][:, themes]
+        each = (values[columns] / np.bincount(columns)[columns])[:, None] * coefficients
+
+        # A pair's two words take half each. Pairs are what is lost when every word is a turn.
+        apart = replace(transcripts, turn_lengths=np.ones(size, np.uint32))
+        is_pair = ~np.isin(said.keys[known], features_said(apart, terms).keys)
+        parts = np.zeros((size, len(themes)))
+        np.add.at(parts, tokens, each / 2)
+        np.add.at(parts, tokens + is_pair, each / 2)
+        names = [terms.texts[term] for term in terms.layers[0]]
+        return Contributions([*names, None], np.vstack([parts, self.intercepts[themes]]))
+
+    def has_shape(self, terms: int, themes: int) -> bool:
+        return self.intercepts.shape == (themes,)
 
     def look_up(self, said: Said) -> tuple[I64, I64]:
         """The tokens at which known features were said, and those features' positions."""

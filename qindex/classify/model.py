@@ -1,15 +1,17 @@
-"""What is learnt from labelled calls, apart from the calls encoded with it."""
+"""Everything that is fitted on the stored calls' words and labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
 from qindex.classify.centroids import Centroids
 from qindex.classify.linear import LinearModel
-from qindex.classify.vote import relative_cubes, shares_of
+from qindex.classify.sampling import TRAINING_SEED, training_rows
+from qindex.classify.scorers import Batch, Scorer, TrainingSet
 from qindex.corpus import Corpus
 from qindex.quaternions.counts import Quaternions, count_terms
 from qindex.quaternions.term_stats import count_term_stats
@@ -20,15 +22,18 @@ from qindex.text.chunk_learning import learn_chunks
 from qindex.text.chunks import ChunkFinder
 from qindex.text.terms import Terms, word_terms
 from qindex.text.transcripts import Transcripts
-from qindex.text.vocabulary import Vocabulary
+from qindex.text.vocabulary import TermStats, Vocabulary
 
-# Chunks and the linear model learn from a sample of at most so many words.
-_MOST_WORDS = 12_000_000
+# For each value of the setting `scores`, the field of `Model` that holds the scorer, and its class.
+SCORERS: dict[str, tuple[str, type[Scorer]]] = {
+    "centroid": ("centroids", Centroids),
+    "linear": ("linear", LinearModel),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`themes` is sorted, and gives the order of every array that has a column for each."""
+    """`themes` is sorted, and gives the order of every array that has a column for each theme."""
 
     settings: Settings
     themes: list[str]
@@ -36,6 +41,35 @@ class Model:
     vocabulary: Vocabulary
     centroids: Centroids | None = None
     linear: LinearModel | None = None
+
+    @classmethod
+    def fit(
+        cls, settings: Settings, stats: TermStats, sample: Corpus, chunks: list[str]
+    ) -> "Model":
+        """Fit the term weights and the scorer.
+
+        Args:
+            stats: of every call, counted by `count_quaternions` with the same chunks.
+            sample: the labelled calls that `training_rows` chose, in any order.
+            chunks: what `fit_chunks` returned for that sample.
+        """
+        model = cls(settings, sorted(stats.themes), chunks, Vocabulary.fit(stats, settings))
+        if not model.themes or settings.scores not in SCORERS:
+            return model
+        field, scorer = SCORERS[settings.scores]
+        with step("Training the theme scorer"):
+            sample = _in_draw_order(sample)
+            terms = model.terms(sample.transcripts)
+            themes = number_themes(sample.labels, model.themes)
+            training = TrainingSet(
+                settings, stats, model.vocabulary, sample.transcripts, terms, themes
+            )
+            fitted: dict[str, Any] = {field: scorer.fit(training)}
+        return replace(model, **fitted)
+
+    @property
+    def scorer(self) -> Scorer | None:
+        return self.centroids or self.linear
 
     def terms(self, transcripts: Transcripts) -> Terms:
         return _terms(transcripts, self._finder, self.settings)
@@ -47,52 +81,80 @@ class Model:
     def count(self, transcripts: Transcripts) -> Quaternions:
         return count_terms(transcripts, self.terms(transcripts), self.settings.segments)
 
+    def batch(self, transcripts: Transcripts, quaternions: Quaternions) -> Batch:
+        """Some calls in the form that the scorer takes."""
+        terms = self.terms(transcripts)
+        return Batch(self.settings, self.vocabulary, transcripts, terms, quaternions)
+
     def scores(self, transcripts: Transcripts, quaternions: Quaternions) -> F64 | None:
-        """Each call's score for each theme, on the scale of vote shares, if the system has any."""
-        if self.centroids:
-            cosines = self.centroids.cosines(quaternions, self.vocabulary, self.settings)
-            return cosines if self.settings.blend == 1 else shares_of(relative_cubes(cosines))
-        return self.linear.scores(transcripts, self.terms(transcripts)) if self.linear else None
+        """Each call's score for each theme, or None if the system has no scorer."""
+        return self.scorer.score(self.batch(transcripts, quaternions)) if self.scorer else None
 
     def is_valid(self) -> bool:
-        terms, themes = len(self.vocabulary.terms), len(self.themes)
-        centroids, linear = self.centroids, self.linear
-        shapes = centroids and (centroids.factors.shape, centroids.vectors.shape)
-        centroids_fit = shapes in (None, ((terms,), (terms, themes)))
-        return centroids_fit and (not linear or linear.intercepts.shape == (themes,))
+        shape = len(self.vocabulary.terms), len(self.themes)
+        return not self.scorer or self.scorer.has_shape(*shape)
+
+
+def fit_chunks(sample: Corpus, settings: Settings) -> list[str]:
+    """The phrases that count as terms, from the labelled calls that `training_rows` chose."""
+    if not settings.chunks or not len(sample):
+        return []
+    with step("Learning chunks"):
+        sample = _in_draw_order(sample)
+        terms = word_terms(sample.transcripts, settings)
+        stats = count_term_stats(count_terms(sample.transcripts, terms, "symmetric"), sample.labels)
+        themes = number_themes(sample.labels, sorted(stats.themes))
+        return learn_chunks(sample.transcripts, terms, stats.keywords(settings), themes, settings)
+
+
+def count_quaternions(
+    transcripts: Transcripts, settings: Settings, chunks: list[str]
+) -> Quaternions:
+    """What `Model.count` gives, for use before the model is fitted."""
+    terms = _terms(transcripts, _finder_of(chunks), settings)
+    return count_terms(transcripts, terms, settings.segments)
 
 
 def learn(
     corpus: Corpus, settings: Settings, counted: Quaternions | None = None
 ) -> tuple[Model, Quaternions]:
-    """Learn a model, and count the calls' terms with it.
+    """Fit a model on calls in memory, and count their quaternions.
 
     `counted` is the calls' quaternions under the same terms and segments, if they are at hand.
-    Chunks depend on the labels, so a system with chunks counts afresh.
+    Chunks depend on the labels, so a system with chunks counts them again.
     """
-    themes = sorted({label for label in corpus.labels if label is not None})
-    chunks = _learn_chunks(corpus, themes, settings) if settings.chunks and themes else []
+    rows = sample_rows(corpus) if needs_sample(settings) else np.zeros(0, np.int64)
+    sample = corpus.take(rows)
+    chunks = fit_chunks(sample, settings)
     with step("Counting words"):
         if counted is None or settings.chunks:
-            terms = _terms(corpus.transcripts, _finder_of(chunks), settings)
-            counted = count_terms(corpus.transcripts, terms, settings.segments)
-        usage = count_term_stats(counted, corpus.labels)
-    model = Model(settings, themes, chunks, Vocabulary.fit(usage, settings))
-    if themes and settings.scores == "centroid":
-        model = replace(model, centroids=Centroids.fit(usage, model.vocabulary, settings))
-    if themes and settings.scores == "linear":
-        with step("Training the linear model"):
-            sample = _labelled_sample(corpus)
-            terms, numbers = model.terms(sample.transcripts), number_themes(sample.labels, themes)
-            linear = LinearModel.fit(sample.transcripts, terms, numbers, len(themes), settings.cost)
-        model = replace(model, linear=linear)
-    return model, counted
+            counted = count_quaternions(corpus.transcripts, settings, chunks)
+        stats = count_term_stats(counted, corpus.labels)
+    return Model.fit(settings, stats, sample, chunks), counted
+
+
+def needs_sample(settings: Settings) -> bool:
+    """Whether `fit_chunks` or `Model.fit` reads its sample. If not, the sample may be empty."""
+    return settings.chunks or settings.scores != "none"
+
+
+def sample_rows(corpus: Corpus) -> I64:
+    """`training_rows` for calls in memory."""
+    by_id = corpus.by_id
+    themes = number_themes(corpus.labels, sorted(filter(None, set(corpus.labels))))
+    lengths, draws = np.diff(corpus.transcripts.offsets), corpus.draw(TRAINING_SEED)
+    return by_id[training_rows(themes[by_id], lengths[by_id], draws[by_id])]
 
 
 def number_themes(labels: Sequence[str | None], themes: Sequence[str]) -> I64:
     """Each label's position in `themes`, or -1."""
     numbers: dict[str | None, int] = {theme: number for number, theme in enumerate(themes)}
     return np.fromiter(map(numbers.get, labels, repeat(-1)), np.int64, len(labels))
+
+
+def _in_draw_order(sample: Corpus) -> Corpus:
+    rows = sample.sample(len(sample), TRAINING_SEED)
+    return sample if (rows == np.arange(len(rows))).all() else sample.take(rows)
 
 
 def _finder_of(chunks: list[str]) -> ChunkFinder | None:
@@ -102,18 +164,3 @@ def _finder_of(chunks: list[str]) -> ChunkFinder | None:
 def _terms(transcripts: Transcripts, finder: ChunkFinder | None, settings: Settings) -> Terms:
     terms = word_terms(transcripts, settings)
     return finder.mark(transcripts, terms, settings) if finder else terms
-
-
-def _labelled_sample(corpus: Corpus) -> Corpus:
-    rows = corpus.sample(len(corpus), seed=0, among=corpus.labelled)
-    words = np.cumsum(np.diff(corpus.transcripts.offsets)[rows])
-    return corpus.take(rows[: np.searchsorted(words, _MOST_WORDS) + 1])
-
-
-def _learn_chunks(corpus: Corpus, themes: list[str], settings: Settings) -> list[str]:
-    with step("Learning chunks"):
-        sample = _labelled_sample(corpus)
-        terms = word_terms(sample.transcripts, settings)
-        usage = count_term_stats(count_terms(sample.transcripts, terms, "symmetric"), sample.labels)
-        numbers = number_themes(sample.labels, themes)
-        return learn_chunks(sample.transcripts, terms, usage.keywords(settings), numbers, settings)

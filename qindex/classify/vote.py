@@ -66,7 +66,17 @@ def shares_of(totals: F64) -> F64:
     return shares
 
 
-def decide_winners(voters: TopK, themes: I64, says: F64, totals: F64) -> Vote:
+def decide(
+    voters: TopK, themes: I64, says: F64, scores: F64 | None, blend: float, theme_count: int
+) -> Vote:
+    """Add up the voters' weights by their `themes`, and blend in the scorer's `scores`."""
+    totals = add_up(says, themes, theme_count)
+    if scores is not None:
+        totals = (1 - blend) * shares_of(totals) + blend * scores
+    return _pick_winners(voters, themes, says, totals)
+
+
+def _pick_winners(voters: TopK, themes: I64, says: F64, totals: F64) -> Vote:
     """The highest total wins, and of tied themes the one with the nearest voter."""
     lines = np.arange(len(totals))
     # The added column is what a missing voter's theme, -1, points at.

@@ -7,16 +7,10 @@ from functools import cached_property
 from math import inf
 from typing import Literal
 
-import numpy as np
-from msgspec import structs
-
 from qindex.calls import TYPED, Call, Turn
-from qindex.classify.answers import listed, results_of
+from qindex.classify.answers import answer, listed
 from qindex.classify.classifier import Classifier, Queries
-from qindex.classify.confidence import Confidence, carried_over
-from qindex.classify.explanation import explain
-from qindex.classify.novelty import unusual_words
-from qindex.classify.vote import Vote
+from qindex.classify.confidence import Confidence
 from qindex.engine.filters import matching
 from qindex.engine.options import Options
 from qindex.engine.snapshot import Snapshot
@@ -101,30 +95,7 @@ class BaseInquiry(ABC):
         voters: TopK,
     ) -> list[Result]:
         """The results, given the nearest calls, labelled or not, and the nearest labelled ones."""
-        options, voters = self.options, voters.within(self.options.max_distance)
-        scores = classifier.model.scores(queries.transcripts, queries.quaternions)
-        poll = classifier.poll(voters.first(options.settings.k), scores, options.settings)
-        shown = nearest.within(options.max_distance).first(options.top)
-        confidences = None
-        if self.confidence:
-            # Confidence was calibrated on the index's own vote, so that is the one that it judges.
-            own = poll
-            if not options.votes_as_stored:
-                own = classifier.poll(voters.first(options.stored.k), scores)
-            judged = self.confidence.of(classifier.evidence(queries, own))
-            confidences = carried_over(judged, own, poll)
-        results = results_of(classifier, calls, shown, poll, confidences, self.threshold)
-        for line, result in enumerate(results):
-            if result.status != "accepted":
-                words = unusual_words(queries.quaternions, line, queries.model.vocabulary)
-                results[line] = structs.replace(result, unusual_words=words)
-        if options.explain:
-            for line, result in enumerate(results):
-                query = classifier.encode(queries.transcripts.take(np.array([line])))
-                own_poll = _line_of(poll, line)
-                why = explain(classifier, query, own_poll, shown.rows[line], options.settings)
-                results[line] = structs.replace(result, explanation=why)
-        return results
+        return answer(classifier, calls, queries, nearest, voters, self.confidence, self.options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,11 +139,6 @@ class Inquiry(BaseInquiry):
 
     def _stored(self, ids: Sequence[str]) -> list[Call]:
         return list(self.snapshot.calls.calls(self.snapshot.calls.rows_of(ids)))
-
-
-def _line_of(poll: Vote, line: int) -> Vote:
-    voters = TopK._make(part[[line]] for part in poll.voters)
-    return Vote._make([voters, *(part[[line]] for part in poll[1:])])
 
 
 def as_calls(items: Iterable[str | Call] | str | Call) -> Iterator[Call]:

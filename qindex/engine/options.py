@@ -53,7 +53,3 @@ class Options:
     @property
     def depth(self) -> int:
         return max(self.voters, self.top)
-
-    @property
-    def votes_as_stored(self) -> bool:
-        return (self.settings.k, self.settings.vote) == (self.stored.k, self.stored.vote)
