@@ -10,13 +10,13 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
+from qindex import splits
 from qindex.calls import Call, Turn
 from qindex.errors import InputError
-from qindex.runtime.arrays import F64, I64, U32, U64, Bools, Numbering, Objects
+from qindex.runtime.arrays import I64, U32, U64, Bools, Numbering, Objects
 from qindex.runtime.progress import track
-from qindex.text.transcripts import Transcripts, TurnsError, hash_texts
+from qindex.text.transcripts import Transcripts, TurnsError
 
 _BLOCK = 1 << 20
 _Facts = tuple[str, str | None, str | None, dict[str, Any]]
@@ -118,36 +118,39 @@ class Corpus:
         return np.array([label is not None for label in self.labels], np.bool_)
 
     @cached_property
-    def families(self) -> U64:
-        """A hash of each call's group, or else of its words: what is never split."""
-        families = self.transcripts.digests.copy()
-        grouped = [row for row, group in enumerate(self.groups) if group is not None]
-        families[grouped] = hash_texts([group for group in self.groups if group is not None])
-        return families
-
-    def draw(self, seed: int) -> F64:
-        """A number in [0, 1) for each family. It looks random, but no other call affects it."""
-        mixed = self.families + np.uint64(xxh3_64_intdigest(str(seed).encode()))
-        for _ in range(2):
-            mixed = (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93
-        return (mixed >> 11) / (1 << 53)
-
-    def sample(self, count: int, seed: int, among: Bools | None = None) -> I64:
-        """Rows in a seeded order that does not depend on the order of the input."""
-        rows = self.by_id if among is None else self.by_id[among[self.by_id]]
-        return rows[np.argsort(self.draw(seed)[rows], kind="stable")[:count]]
-
-    def kin(self, rows: I64) -> list[I64]:
-        """For each row, the rows in its group or with the same words, itself among them."""
-        found = []
-        for keys, order in self._sorted_kin:
-            bounds = (np.searchsorted(keys, keys[rows], side, order) for side in ("left", "right"))
-            found.append([order[start:stop] for start, stop in zip(*bounds, strict=True)])
-        return [np.concatenate(both) for both in zip(*found, strict=True)]
+    def group_hashes(self) -> U64:
+        return splits.hash_groups(self.groups)
 
     @cached_property
-    def _sorted_kin(self) -> list[tuple[U64, I64]]:
-        return [(keys, np.argsort(keys)) for keys in (self.families, self.transcripts.digests)]
+    def split_keys(self) -> U64:
+        """Calls that share a key are never split between training and testing."""
+        numbers: dict[str | None, int] = {None: -1}
+        themes = np.array([numbers.setdefault(x, len(numbers) - 1) for x in self.labels], np.int64)
+        return splits.split_keys(self.transcripts.digests, self.group_hashes, themes)
+
+    @property
+    def split_columns(self) -> splits.SplitColumns:
+        return splits.SplitColumns(self.transcripts.digests, self.group_hashes, self.split_keys)
+
+    def sample(
+        self, count: int, seed: int, among: Bools | None = None, *, distinct: bool = False
+    ) -> I64:
+        """Rows in a seeded order that does not depend on the order of the input.
+
+        Rows that share a split key are adjacent. With `distinct`, each text is taken once.
+        """
+        rows = self.by_id if among is None else self.by_id[among[self.by_id]]
+        if distinct:
+            rows = rows[splits.distinct_rows(self.transcripts.digests[rows])]
+        return rows[np.argsort(splits.draws(self.split_keys[rows], seed), kind="stable")[:count]]
+
+    def rows_sharing_key(self, rows: I64) -> list[I64]:
+        """For each row, the rows with its split key, itself included."""
+        return splits.rows_sharing_key(self.split_keys, rows, self._key_order)
+
+    @cached_property
+    def _key_order(self) -> I64:
+        return np.argsort(self.split_keys)
 
     def is_valid(self) -> bool:
         columns = self.labels, self.groups, self.metadata, self.transcripts

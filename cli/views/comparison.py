@@ -6,7 +6,7 @@ from rich.table import Table
 
 from .console import out
 from .tables import percent, show, table
-from .trials import spell
+from .trials import say_set_aside, spell
 
 if TYPE_CHECKING:
     from qindex.evaluation.comparison import Comparison, Condition, Row
@@ -16,6 +16,7 @@ def show_comparison(comparison: "Comparison") -> None:
     conditions = comparison.conditions
     for condition in conditions:
         show(_systems(condition))
+        say_set_aside(condition.set_aside)
         if controls := [_control(row) for row in condition.systems if row.shuffled]:
             headings = ["system", "in order", "shuffled", "p"]
             show(table("Test accuracy with each call's words shuffled", headings, controls))

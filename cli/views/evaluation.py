@@ -17,6 +17,13 @@ _MAIN_CONFUSIONS = 8
 def say_what_was_scored(evaluation: "Evaluation") -> None:
     if evaluation.held_out:
         say(f"Held out {evaluation.held_out:,} stored calls, and built an index without them.")
+    if evaluation.left_in_index:
+        say(
+            "The index holds all of the test calls or their groups, so only a part was held out. "
+            f"Not scored: {evaluation.left_in_index:,}"
+        )
+    if evaluation.repeated:
+        say(f"Test calls that repeat another's text, counted once: {evaluation.repeated:,}")
     if evaluation.unlabelled:
         say(f"Test calls without a label, not scored: {evaluation.unlabelled:,}")
     if unknown := evaluation.unknown_themes:

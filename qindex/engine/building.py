@@ -87,7 +87,7 @@ def calibrate_shortlists(classifier: Classifier, sketches: Sketches) -> Calibrat
         rows = calls.sample(_CALIBRATION_QUERIES, seed=3)
         queries = searcher.space.calls.take(rows)
         return calibrate(
-            Shortlister(searcher, sketches), queries, NO_FILTER.hiding(calls.kin(rows))
+            Shortlister(searcher, sketches), queries, NO_FILTER.hiding(calls.rows_sharing_key(rows))
         )
 
 

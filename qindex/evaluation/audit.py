@@ -8,7 +8,7 @@ import numpy as np
 from qindex.classify.vote import Vote
 from qindex.corpus import Corpus
 from qindex.engine.snapshot import Search, Snapshot
-from qindex.errors import FEW_GROUPS, InputError, UsageError
+from qindex.errors import UsageError
 from qindex.index import Index
 from qindex.results import Audit, Duplicates, Suspect
 from qindex.runtime.arrays import I64
@@ -37,8 +37,6 @@ def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVE
         raise UsageError(f"overlap must be above 0 and at most 1, not {overlap}")
     snapshot = index.snapshot
     calls = snapshot.calls
-    if len(calls) > 1 and calls.groups[0] is not None and len(set(calls.groups)) == 1:
-        raise InputError(f"every call is in one group, so none has a vote on another. {FEW_GROUPS}")
     effort = snapshot.plan(snapshot.model.settings.k, search)
     pieces = [np.arange(*span) for span in spans(len(calls), least=256, most=256)]
     suspects, links = list[Suspect](), list(_exact_copies(calls))
@@ -57,7 +55,7 @@ def _check(
     calls, k = snapshot.calls, snapshot.model.settings.k
     queries, limits = (
         snapshot.encode(calls.transcripts.take(rows)),
-        NO_FILTER.hiding(calls.kin(rows)),
+        NO_FILTER.hiding(calls.rows_sharing_key(rows)),
     )
     nearest = snapshot.nearest(queries, k, effort, limits)
     poll = snapshot.poll(snapshot.voters(queries, k, nearest, limits), None)

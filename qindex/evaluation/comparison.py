@@ -18,6 +18,7 @@ from qindex.evaluation.tuning import Tuner
 from qindex.runtime.arrays import Bools, rows_of
 from qindex.runtime.progress import track
 from qindex.settings import Settings, differences, load_settings
+from qindex.splits import leaking
 
 SYSTEMS = (
     *("tfidf", "ts1", "ts2", "ts3", "ts4", "m4d", "lrq", "ssq"),
@@ -78,12 +79,17 @@ class Row:
 
 @dataclass(frozen=True)
 class Condition:
-    """`name` is test/train, as the papers write it. `best` is the best system on the test calls."""
+    """`name` is test/train, as the papers write it. `best` is the best system on the test calls.
+
+    `set_aside` counts the training and dev calls that were dropped because they share a text or a
+    group with a call of a later split.
+    """
 
     name: str
     train_calls: int
     dev_calls: int
     test_calls: int
+    set_aside: int
     best: str
     systems: list[Row]
 
@@ -156,7 +162,13 @@ def _conditions(manual: Splits, asr: Splits | None) -> Iterator[tuple[str, Split
 
 def _condition(name: str, splits: Splits, entrants: list[str | Settings], tune: bool) -> Condition:
     test = Split.apart(splits.train, splits.test, "test")
-    dev = Split.apart(test.training, splits.dev, "dev")
+    dev_leaks = leaking(
+        splits.dev.split_columns, splits.test.transcripts.digests, splits.test.group_hashes
+    )
+    if len(dev_leaks) and dev_leaks.all():
+        raise InputError("there are no dev calls apart from the test calls")
+    dev = Split.apart(test.training, splits.dev.take(np.flatnonzero(~dev_leaks)), "dev")
+    set_aside = test.set_aside + dev.set_aside + int(dev_leaks.sum())
     test = Split(dev.training, test.held)
     if len(set(test.training.labels) - {None}) < 2:
         raise InputError("the training calls have one theme; a comparison needs two or more")
@@ -177,7 +189,7 @@ def _condition(name: str, splits: Splits, entrants: list[str | Settings], tune: 
 
     outcomes = list(map(run, track(entrants, f"Comparing {name}", len(entrants))))
     best = max(outcomes, key=lambda outcome: int(outcome.test.sum()))
-    sizes = len(test.training), len(dev.held), len(test.held)
+    sizes = len(test.training), len(dev.held), len(test.held), set_aside
     return Condition(name, *sizes, best.system, [_row(outcome, best) for outcome in outcomes])
 
 

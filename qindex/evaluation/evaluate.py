@@ -2,17 +2,15 @@
 
 import operator
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from qindex.calls import Call
-from qindex.classify.held_out import FOLDS, Giveaways, folds
 from qindex.corpus import Corpus, checked_call
-from qindex.engine.inquiry import tokenize
 from qindex.errors import FEW_GROUPS, InputError
 from qindex.evaluation import metrics
 from qindex.evaluation.metrics import Confusion, Rejection, ThemeFigures
@@ -20,8 +18,9 @@ from qindex.evaluation.sweep import Point, sweep
 from qindex.evaluation.timing import timed
 from qindex.index import Index
 from qindex.results import Found
-from qindex.runtime.arrays import U64, Bools
+from qindex.runtime.arrays import I64, Bools
 from qindex.runtime.progress import step
+from qindex.splits import FOLDS, distinct_rows, folds, leaking
 
 _SEED = 0
 _MOST_HELD_OUT = 5_000
@@ -59,13 +58,17 @@ class Evaluation:
     """`calls` were scored against `indexed_calls`.
 
     `held_out` calls were taken out of the index first, and it was built again without them.
-    `unlabelled` test calls could not be scored, and no stored call has the `unknown_themes`.
+    Of the test calls, `repeated` ones copy another and count once, `unlabelled` ones could not be
+    scored, and `left_in_index` ones were not scored because the index would have been empty
+    without them. No stored call has the `unknown_themes`.
     """
 
     system: str
     calls: int
     indexed_calls: int
     held_out: int
+    repeated: int
+    left_in_index: int
     unlabelled: int
     unknown_themes: list[str]
     depth: int
@@ -80,7 +83,7 @@ def evaluate(
 ) -> Evaluation:
     """Score the index on test calls, or else on a seeded fifth of its own.
 
-    A test call that the index also holds, or whose group it holds, is left out of the index.
+    Stored calls that share a text or a group with a scored call are left out of the index.
     """
     if with_sweep:
         _ = index.snapshot  # a sharded index has none, and says so before any work
@@ -88,7 +91,7 @@ def evaluate(
     calls = [call for call in given if call.label is not None]
     if test is not None and not calls:
         raise InputError("no test call has a label; give labelled calls, or a table with --labels")
-    tested, calls = _apart(index, calls)
+    tested, calls, repeated, left_in_index = _hold_out(index, calls)
     queries = tested.encode(calls)
     truth = tested.search(queries, depth, "exact")
     exact, exact_labels = _figures(tested, calls, "exact", depth, truth)
@@ -98,6 +101,8 @@ def evaluate(
         calls=len(calls),
         indexed_calls=len(tested),
         held_out=len(index) - len(tested),
+        repeated=repeated,
+        left_in_index=left_in_index,
         unlabelled=sum(call.label is None for call in given),
         unknown_themes=sorted({call.label or "" for call in calls} - set(tested.themes)),
         depth=depth,
@@ -108,22 +113,51 @@ def evaluate(
     )
 
 
-def _apart(index: Index, calls: list[Call]) -> tuple[Index, list[Call]]:
+class _Holdout(NamedTuple):
     """An index, and labelled calls that took no part in it."""
-    ids, groups = [call.id for call in calls], [call.group for call in calls]
-    if calls and (tested := index.excluding(Giveaways.of(ids, groups, tokenize(calls)).among)):
-        return tested, calls
+
+    tested: Index
+    calls: list[Call]
+    repeated: int = 0
+    left_in_index: int = 0
+
+
+def _hold_out(index: Index, test: list[Call]) -> _Holdout:
     if not index.themes:
         raise InputError("the index has no labels to evaluate; build it from labelled calls")
-    sample = index.sample(FOLDS * _MOST_HELD_OUT, _SEED)
-    for _, held in folds(sample, _SEED, len(sample), _MOST_HELD_OUT):
-        if tested := index.excluding(partial(_in_families, sample.families[held])):
-            return tested, list(sample.calls(held))
-    raise InputError(f"too few labelled calls to hold any out; give test calls. {FEW_GROUPS}")
+    if not test:
+        sample = index.sample(FOLDS * _MOST_HELD_OUT, _SEED)
+        tested, rows = _hold_out_fold(index, sample)
+        return _Holdout(tested, list(sample.calls(rows)))
+
+    # Ids play no part in scoring, so a test file may repeat them.
+    corpus = Corpus.to_store(replace(call, id=str(n), metadata={}) for n, call in enumerate(test))
+    rows = distinct = distinct_rows(corpus.transcripts.digests)
+    if (whole := _without_leaks(index, corpus)) is not None:
+        tested = whole
+    else:
+        # The test calls are the stored calls, so only a part of them can be held out.
+        tested, rows = _hold_out_fold(index, corpus)
+    calls = [test[row] for row in rows]
+    return _Holdout(tested, calls, len(test) - len(distinct), len(distinct) - len(rows))
 
 
-def _in_families(families: U64, stored: Corpus) -> Bools:
-    return np.isin(stored.families, families)
+def _hold_out_fold(index: Index, corpus: Corpus) -> tuple[Index, I64]:
+    """The index without one fold of `corpus`, and the rows of that fold."""
+    for fold in folds(corpus, _SEED, len(corpus), _MOST_HELD_OUT):
+        if (tested := _without_leaks(index, corpus.take(fold.held_out))) is not None:
+            return tested, fold.held_out
+    raise InputError(f"too few labelled calls to hold any out; give other test calls. {FEW_GROUPS}")
+
+
+def _without_leaks(index: Index, test: Corpus) -> Index | None:
+    """The index without the calls that give `test` away, or None if no label would be left."""
+    digests, groups = test.transcripts.digests, test.group_hashes
+
+    def leaks(stored: Corpus) -> Bools:
+        return leaking(stored.split_columns, digests, groups)
+
+    return index.excluding(leaks)
 
 
 def _figures(

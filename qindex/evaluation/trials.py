@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 
 from qindex.classify.classifier import Classifier, Queries
-from qindex.classify.held_out import Giveaways
 from qindex.classify.model import learn
 from qindex.corpus import Corpus
 from qindex.errors import InputError
@@ -17,6 +16,7 @@ from qindex.runtime.arrays import F64, Bools
 from qindex.runtime.progress import listening
 from qindex.search.searcher import TopK
 from qindex.settings import Settings
+from qindex.splits import distinct_rows, leaking
 
 Work = TypeVar("Work")
 
@@ -37,22 +37,29 @@ _SEARCHES_KEPT = 3  # each holds a whole index
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Calls to learn from, and labelled calls to answer."""
+    """Calls to fit on, and labelled calls to score.
+
+    `set_aside` counts the training calls that were dropped because they would give answers away.
+    """
 
     training: Corpus
     held: Corpus
+    set_aside: int = 0
 
     @classmethod
     def apart(cls, training: Corpus, held: Corpus, name: str) -> "Split":
-        """Drop held calls without labels, and training calls that would give an answer away."""
+        """Keep each distinct labelled held-out text, and the training calls that leak none."""
         if not held.labelled.any():
             raise InputError(f"no {name} call has a label; give labelled calls, or use --labels")
         held = held.take(np.flatnonzero(held.labelled))
-        giveaways = Giveaways.of(held.ids, held.groups, held.transcripts)
-        training = training.take(np.flatnonzero(~giveaways.among(training)))
-        if not training.labelled.any():
+        leaks = leaking(training.split_columns, held.transcripts.digests, held.group_hashes)
+        if not (training.labelled & ~leaks).any():
             raise InputError(f"there are no labelled training calls apart from the {name} calls")
-        return cls(training, held)
+        return cls(
+            training.take(np.flatnonzero(~leaks)),
+            held.take(distinct_rows(held.transcripts.digests)),
+            int(leaks.sum()),
+        )
 
 
 @dataclass(eq=False)

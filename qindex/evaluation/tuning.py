@@ -132,6 +132,7 @@ def _choose(
             "system": settings.system,
             "changes": differences(settings, start_of[settings.system]),
             "calls": len(correct),
+            "set_aside": sum(split.set_aside for split in splits),
             "accuracy": float(correct.mean()),
             "chosen": settings == chosen,
         }

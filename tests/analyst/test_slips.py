@@ -90,9 +90,9 @@ def test_a_build_names_what_is_amiss(folder, run, training):
     calls[:2] = replace(calls[0], label="Fares"), replace(calls[1], label=None)
     write_calls(calls, Path("odd.jsonl"))
     said = run("build", "odd.jsonl", "-o", "odd.h5").err
-    assert all(words in said for words in ("'Fares', 'fares'", "vote: 1", "--column group="))
+    assert all(words in said for words in ("'Fares', 'fares'", "vote: 1"))
     for command in ("evaluate", "audit"):
-        assert "--column group=" in run(command, "odd.h5", code=1).err
+        run(command, "odd.h5")  # a column with one team in it hinders neither
     empty = "--set", "min_coverage=1", "--set", "min_purity=1"
     assert "vocabulary is empty" in run("build", "night.jsonl", "-o", "no.h5", *empty).err
     assert "--system" in run("build", "night.jsonl", "-o", "x.h5", "--set=system=ssq", code=2).err

@@ -20,7 +20,7 @@ def test_all_the_cells_give_the_exact_answer_and_hide_what_is_hidden(system):
     index = qindex.build(calls, system)
     snapshot, queries = index.snapshot, index.encode(calls[:300]).vectors
     every_cell = Canvassing(len(snapshot.sketches.cells.centroids) + 1)
-    for limits in (NO_FILTER, NO_FILTER.hiding(snapshot.calls.kin(np.arange(300)))):
+    for limits in (NO_FILTER, NO_FILTER.hiding(snapshot.calls.rows_sharing_key(np.arange(300)))):
         found = snapshot.shortlister.search(queries, 12, every_cell, limits)
         exact = snapshot.searcher.exact(queries, 12, limits)
         assert np.array_equal(found.rows, exact.rows)

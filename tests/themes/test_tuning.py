@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import qindex
+from qindex.classify import held_out
 from qindex.classify.classifier import Classifier
 from qindex.corpus import Corpus
-from qindex.engine import held_out
 from qindex.errors import InputError
 from qindex.evaluation import trials
 from qindex.evaluation.paired import clearly_better
@@ -103,7 +103,7 @@ def test_tuning_leaves_the_confidence_sample_alone(train, monkeypatch):
 
 def test_dev_calls_that_are_also_training_calls_are_not_learnt_from(train, dev):
     leaky, clean = (tune(calls, dev, "words").info().trials for calls in (train + dev, train))
-    assert leaky == clean
+    assert leaky == [{**trial, "set_aside": len(dev)} for trial in clean]
 
 
 def test_what_cannot_be_tuned_on_is_refused(train):
