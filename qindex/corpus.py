@@ -14,7 +14,7 @@ import numpy as np
 from qindex import splits
 from qindex.calls import Call, Turn
 from qindex.errors import InputError
-from qindex.runtime.arrays import I64, U32, U64, Bools, Numbering, Objects
+from qindex.runtime.arrays import F64, I64, U32, U64, Bools, Numbering, Objects
 from qindex.runtime.progress import track
 from qindex.text.transcripts import Transcripts, TurnsError
 
@@ -132,17 +132,25 @@ class Corpus:
     def split_columns(self) -> splits.SplitColumns:
         return splits.SplitColumns(self.transcripts.digests, self.group_hashes, self.split_keys)
 
+    def draws(self, seed: int) -> F64:
+        """A pseudo-random number in [0, 1) for each call. The lowest make a fair sample."""
+        draws, order = np.empty(len(self)), self.by_id
+        draws[order] = splits.sampling_draws(
+            self.transcripts.digests[order], self.split_keys[order], seed
+        )
+        return draws
+
     def sample(
         self, count: int, seed: int, among: Bools | None = None, *, distinct: bool = False
     ) -> I64:
         """Rows in a seeded order that does not depend on the order of the input.
 
-        Rows that share a split key are adjacent. With `distinct`, each text is taken once.
+        With `distinct`, each text is taken once.
         """
         rows = self.by_id if among is None else self.by_id[among[self.by_id]]
         if distinct:
             rows = rows[splits.distinct_rows(self.transcripts.digests[rows])]
-        return rows[np.argsort(splits.draws(self.split_keys[rows], seed), kind="stable")[:count]]
+        return rows[np.argsort(self.draws(seed)[rows], kind="stable")[:count]]
 
     def rows_sharing_key(self, rows: I64) -> list[I64]:
         """For each row, the rows with its split key, itself included."""

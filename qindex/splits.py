@@ -27,6 +27,9 @@ _TEAM_SHARE_OF_THEME = 1 / 3
 _ONE_THEME_PURITY = 0.8
 # A text found in more groups than this is boilerplate, such as a voicemail greeting.
 _MAX_GROUPS_PER_TEXT = 2
+# A text is frequent if it is this share of the calls, and this many times as common as most texts.
+_FREQUENT_SHARE = 0.01
+_FREQUENT_RATIO = 10
 
 
 class SplitColumns(NamedTuple):
@@ -51,9 +54,9 @@ class Splittable(Protocol):
     def labelled(self) -> Bools: ...
 
     @property
-    def split_keys(self) -> U64: ...
+    def split_columns(self) -> SplitColumns: ...
 
-    def sample(self, count: int, seed: int, among: Bools | None, *, distinct: bool) -> I64: ...
+    def sample(self, count: int, seed: int, among: Bools | None) -> I64: ...
 
 
 def hash_groups(groups: Sequence[str | None]) -> U64:
@@ -113,6 +116,23 @@ def draws(keys: U64, seed: int) -> F64:
     return (mixed >> 11) / (1 << 53)
 
 
+def sampling_draws(digests: U64, keys: U64, seed: int) -> F64:
+    """Like `draws`, but each copy of a frequent text gets a draw of its own.
+
+    The calls with the lowest draws are then a fair sample: it holds whole groups, and greetings in
+    their true proportion and not all or none of them. Give the calls in a canonical order, such as
+    by id, because copies are numbered in that order.
+    """
+    frequent = np.flatnonzero(_is_frequent(digests))
+    frequent = frequent[np.argsort(digests[frequent], kind="stable")]
+    copies = digests[frequent]
+    keys = keys.copy()
+    keys[frequent] = copies + (np.arange(len(copies)) - np.searchsorted(copies, copies)).astype(
+        np.uint64
+    )
+    return draws(keys, seed)
+
+
 def distinct_rows(digests: U64) -> I64:
     """The first row of each distinct text, in ascending order."""
     return np.sort(np.unique(digests, return_index=True)[1])
@@ -132,24 +152,42 @@ def rows_sharing_key(keys: U64, rows: I64, order: I64 | None = None) -> list[I64
 def folds(
     calls: Splittable, seed: int, max_training: int, max_held_out: int, *, reverse: bool = False
 ) -> Iterator[Fold]:
-    """Cross-validation folds over the distinct labelled texts. No key is on both sides of one.
+    """Cross-validation folds over the labelled calls. No key is on both sides of one.
+
+    Each distinct text is held out once. Training keeps its copies, so that the fold's model is like
+    the real one. For the same reason a frequent text, such as a greeting, is never held out.
 
     Folds are yielded until `max_held_out` calls have been held out. With `reverse` they start from
     the other end of the seeded order, so on a large corpus they hold out different calls.
     """
-    rows = calls.sample(len(calls.labelled), seed, calls.labelled, distinct=True)
+    digests, _, keys = calls.split_columns
+    rows = calls.sample(len(keys), seed, calls.labelled)
+    scorable = np.zeros(len(keys), np.bool_)
+    scorable[rows[distinct_rows(digests[rows])]] = True
+    scorable &= ~_is_frequent(digests)
     if reverse:
         rows = rows[::-1]
-    keys = calls.split_keys[rows]
-    run_ends = np.append(np.flatnonzero(keys[1:] != keys[:-1]) + 1, len(rows))
-    size = min(-(-len(rows) // FOLDS), max_held_out)
+    candidates = rows[scorable[rows]]
+    position = np.flatnonzero(scorable[rows])
+    run_ends = np.append(np.flatnonzero(np.diff(keys[candidates])) + 1, len(candidates))
+    size = min(-(-len(candidates) // FOLDS), max_held_out)
     start = 0
-    while start < min(len(rows), max_held_out):
-        stop = int(run_ends[np.searchsorted(run_ends, min(start + size, len(rows)))])
-        training = np.concatenate([rows[stop:], rows[:start]])[:max_training]
+    while start < min(len(candidates), max_held_out):
+        stop = int(run_ends[np.searchsorted(run_ends, min(start + size, len(candidates)))])
+        rest = np.concatenate([rows[position[stop - 1] :], rows[: position[start]]])
+        training = rest[~np.isin(keys[rest], keys[candidates[start:stop]])][:max_training]
         if len(training):
-            yield Fold(training, rows[start:stop][:max_held_out])
+            yield Fold(training, candidates[start:stop][:max_held_out])
         start = stop
+
+
+def _is_frequent(digests: U64) -> Bools:
+    """Which calls have a text that is far more common than the others."""
+    if not len(digests):
+        return np.zeros(0, np.bool_)
+    _, text, copies = np.unique(digests, return_inverse=True, return_counts=True)
+    least = max(_FREQUENT_SHARE * len(digests), _FREQUENT_RATIO * float(np.median(copies)))
+    return np.asarray(copies[text] >= least)
 
 
 class _Pairs(NamedTuple):
@@ -213,5 +251,5 @@ def _least_connected_group(edge_text: I64, edge_group: I64, groups: int) -> I64:
 
     links = np.ones(len(shared)), (edge_group[shared], edge_group[shared + 1])
     _, component = connected_components(coo_array(links, (groups, groups)), directed=False)
-    least: I64 = np.unique(component, return_index=True)[1]
-    return least[component]
+    least: I64 = np.unique(component, return_index=True)[1][component]
+    return least

@@ -84,10 +84,14 @@ def test_a_test_call_sets_aside_its_copies_its_group_and_its_copies_groups():
 
 def test_folds_hold_out_each_distinct_text_once_and_split_no_group():
     calls = [replace(call, group=str(n // 4)) for n, call in enumerate(CALLS)]
+    calls += [replace(call, id=f"copy of {call.id}") for call in calls[:40]]
     made = list(folds(Corpus.to_store(calls + greetings(200, "leave a message")), 0, 999, 999))
-    assert sorted(np.concatenate([fold.held_out for fold in made])) == list(range(401))
+    assert sorted(np.concatenate([fold.held_out for fold in made]) % 400) == list(range(400))
     for training, held_out in made:
-        assert not set(training // 4) & set(held_out // 4)
+        assert not {calls[row].group for row in training if row < 440} & {
+            calls[row].group for row in held_out
+        }
+        assert np.mean(training >= 440) == pytest.approx(200 / 640, abs=0.05)
 
 
 @pytest.mark.parametrize("team", TEAMS)
@@ -112,7 +116,7 @@ def test_identical_greetings_count_once(text):
     assert 0.05 < np.mean([result.status == "review" for result in index.query(test)]) < 0.18
     evaluation = qindex.evaluate(index, test[:50] + greetings(20, text))
     assert (evaluation.calls, evaluation.repeated, evaluation.held_out) == (51, 19, 170)
-    assert qindex.evaluate(index).calls == 81
+    assert qindex.evaluate(index).calls == 80
 
 
 @pytest.mark.parametrize("copied", [150, 400])

@@ -142,7 +142,7 @@ def sample_rows(corpus: Corpus) -> I64:
     """`training_rows` for calls in memory."""
     by_id = corpus.by_id
     themes = number_themes(corpus.labels, sorted(filter(None, set(corpus.labels))))
-    lengths, draws = np.diff(corpus.transcripts.offsets), corpus.draw(TRAINING_SEED)
+    lengths, draws = np.diff(corpus.transcripts.offsets), corpus.draws(TRAINING_SEED)
     return by_id[training_rows(themes[by_id], lengths[by_id], draws[by_id])]
 
 

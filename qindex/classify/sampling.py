@@ -20,7 +20,7 @@ def training_rows(themes: I64, word_counts: I64, draws: F64) -> I64:
     Args:
         themes: each call's theme number, or -1 if it has no label.
         word_counts: each call's length in words.
-        draws: a uniform random number for each call, such as `Corpus.draw(TRAINING_SEED)`.
+        draws: a uniform random number for each call, such as `Corpus.draws(TRAINING_SEED)`.
 
     Returns:
         Rows in order of their draws. Calls with equal draws keep the order they were given in,

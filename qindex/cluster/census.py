@@ -13,7 +13,6 @@ from qindex.quaternions.term_stats import count_term_stats
 from qindex.runtime.arrays import F64, I64, U64, Growing, Numbering
 from qindex.runtime.progress import step, track
 from qindex.settings import Settings
-from qindex.splits import draws
 from qindex.text.transcripts import hash_texts
 from qindex.text.vocabulary import TermStats, ThemeStats, Vocabulary
 
@@ -51,10 +50,10 @@ def take_census(pieces: Sequence[Piece], settings: Settings, workers: Workers) -
 def labelled_sample(pieces: Sequence[Piece], count: int, seed: int, workers: Workers) -> Corpus:
     """The labelled calls that `Corpus.sample` would put first, were they all in one corpus."""
     with step("Sampling calls"):
-        first = np.zeros(0)
+        draws = np.zeros(0)
         for more in workers.map(_first_draws, pieces, count, seed):
-            first = np.sort(np.concatenate([first, more]))[:count]
-        return Corpus.join(*workers.map(_drawn, pieces, count, seed, first.max(initial=0)))
+            draws = np.sort(np.concatenate([draws, more]))[:count]
+        return Corpus.join(*workers.map(_drawn, pieces, count, seed, draws.max(initial=0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +72,12 @@ def _count(piece: Piece, settings: Settings) -> _Counts:
 
 def _first_draws(piece: Piece, count: int, seed: int) -> F64:
     calls = piece.calls()
-    return draws(calls.split_keys, seed)[calls.sample(count, seed, among=calls.labelled)]
+    return calls.draws(seed)[calls.sample(count, seed, among=calls.labelled)]
 
 
 def _drawn(piece: Piece, count: int, seed: int, last_draw: float) -> Corpus:
     calls = piece.calls()
-    among = calls.labelled & (draws(calls.split_keys, seed) <= last_draw)
+    among = calls.labelled & (calls.draws(seed) <= last_draw)
     return calls.take(calls.sample(count, seed, among))
 
 

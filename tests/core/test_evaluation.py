@@ -57,7 +57,9 @@ def test_random_labels_score_as_chance_so_no_label_leaks(given):
     )
     test = {"nothing": None, "all stored calls": calls, "some stored calls": calls[:150]}[given]
     evaluation = qindex.evaluate(qindex.build(calls), test)
-    assert evaluation.held_out == evaluation.calls >= 150
+    assert (evaluation.held_out, evaluation.calls) == (
+        (150, 150) if len(calls) == 400 else (160, 80)
+    )
     assert evaluation.exact.accuracy < 0.65
 
 
