@@ -27,6 +27,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     system: str = DEFAULT_SYSTEM
 
     # Terms
+    mask: bool = True
     exclude: tuple[str, ...] = ()
     classes: dict[str, tuple[str, ...]] = {}
     chunks: bool = False

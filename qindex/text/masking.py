@@ -1,0 +1,154 @@
+"""Replace personal data in calls with placeholders. docs/privacy.md says what is masked."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from qindex.calls import Call, Turn
+from qindex.errors import InputError
+from qindex.runtime.arrays import offsets_of
+from qindex.text.masking_scan import CALL_END, EMAIL, IBAN, NUMBER, find_candidates, fold
+from qindex.text.personal_data import (
+    ALWAYS_MASKED,
+    Span,
+    find_email,
+    find_iban,
+    find_numbers,
+    phone_start,
+)
+
+# The tokenizer keeps underscores, so each placeholder is one term.
+PLACEHOLDERS = {
+    "number": "MASKED_NUMBER",
+    "iban": "MASKED_IBAN",
+    "email": "MASKED_EMAIL",
+    "code": "MASKED_CODE",
+}
+_BATCH_CALLS = 128  # few enough for the scan's arrays to stay in the cache
+
+
+def mask_text(text: str) -> str:
+    """Mask one text. Its lines are read as the turns of a call."""
+    return mask_calls([Call("", None, [Turn("", text)])])[0].turns[0].text
+
+
+def mask_calls(calls: Sequence[Call], counts: Counter[str] | None = None) -> list[Call]:
+    """Mask long numbers, IBANs, e-mail addresses, PINs and security codes.
+
+    Masking a second time changes nothing. Ids, labels and metadata are left as they are.
+
+    Args:
+        calls: the calls to mask. A large batch is much faster than one call at a time.
+        counts: if given, the masked items are added to it, by the keys of `PLACEHOLDERS`.
+
+    Returns:
+        The calls in order. One with nothing to mask is returned as the same object.
+
+    Raises:
+        InputError: a call's turns are not `Turn` objects with text.
+    """
+    masked = list(calls)
+    counts = Counter() if counts is None else counts
+    rows: Sequence[int] = range(len(masked))
+    while rows:
+        unsettled = []
+        for first in range(0, len(rows), _BATCH_CALLS):
+            batch = rows[first : first + _BATCH_CALLS]
+            for position, (text, found) in _scan(_texts_of([masked[row] for row in batch])).items():
+                row = batch[position]
+                spans, is_settled = _confirm(text, found)
+                if spans:
+                    masked[row] = _replace_spans(masked[row], spans, len(text) - 1)
+                    for span in spans:
+                        counts[span.kind] += not span.continues
+                    if not is_settled:
+                        unsettled.append(row)
+        rows = unsettled
+    return masked
+
+
+def _texts_of(calls: list[Call]) -> list[str]:
+    texts = []
+    try:
+        for call in calls:
+            texts.append(call.text)
+    except (AttributeError, TypeError):
+        raise InputError(
+            f"{call.place or f'call {call.id!r}'}: "
+            "the turns must be a list of qindex.Turn, with text for speaker and text"
+        ) from None
+    return texts
+
+
+def _scan(texts: list[str]) -> dict[int, tuple[str, list[list[int]]]]:
+    """The folded text and the candidates of each text that has any, by its position."""
+    folded = fold(CALL_END.join([*texts, ""]))
+    found: dict[int, tuple[str, list[list[int]]]] = {}
+    if len(candidates := find_candidates(folded)):
+        offsets = offsets_of([len(text) + 1 for text in texts])
+        positions = offsets.searchsorted(candidates[:, 1], side="right") - 1
+        candidates[:, 1:] -= offsets[positions, np.newaxis]
+        for position, candidate in zip(positions.tolist(), candidates.tolist(), strict=True):
+            if position not in found:
+                text = folded[offsets[position] : offsets[position + 1] - 1].decode().lower()
+                found[position] = text + "\n", []
+            found[position][1].append(candidate)
+    return found
+
+
+def _confirm(text: str, candidates: list[list[int]]) -> tuple[list[Span], bool]:
+    """The disjoint spans to mask, and whether that settles the text.
+
+    Placeholders change the context of the candidates around them, so a text that has a candidate
+    which depends on its context must be scanned again.
+    """
+    spans: list[Span] = []
+    is_settled = True
+    for kind, start, stop in candidates:
+        if kind == NUMBER and ALWAYS_MASKED.fullmatch(text, start, stop):
+            spans.append(Span(phone_start(text, start, stop), stop, "number"))
+            continue
+        is_settled = False
+        if kind == EMAIL:
+            spans += find_email(text, start, stop)
+        elif kind == IBAN:
+            spans += find_iban(text, start)
+        else:
+            spans += find_numbers(text, start, stop, spans)
+    return spans if is_settled else _merge(spans), is_settled
+
+
+def _merge(spans: list[Span]) -> list[Span]:
+    """Join spans that overlap. The one that starts first, or else the longest, gives the kind."""
+    merged: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.stop)):
+        if not merged or span.start >= merged[-1].stop:
+            merged.append(span)
+        elif span.stop > merged[-1].stop:
+            merged[-1] = merged[-1]._replace(stop=span.stop)
+    return merged
+
+
+def _replace_spans(call: Call, spans: list[Span], length: int) -> Call:
+    """Put placeholders in a call. `spans` and `length` refer to `call.text`."""
+    turns = list(call.turns)
+    row = len(turns) - 1
+    offset = length - len(turns[row].text)
+    for span in reversed(spans):
+        while span.start < offset:
+            row -= 1
+            offset -= len(turns[row].text) + 1
+        turn = turns[row]
+        before, after = turn.text[: span.start - offset], turn.text[span.stop - offset :]
+        text = _join_words(_join_words(before, PLACEHOLDERS[span.kind]), after)
+        turns[row] = Turn(turn.speaker, text, turn.start, turn.end)
+    return replace(call, turns=turns)
+
+
+def _join_words(left: str, right: str) -> str:
+    """Concatenate, with a space if two words would otherwise become one."""
+    ends = left[-1:] + right[:1]
+    touch = len(ends) == 2 and ends.replace("_", "a").isalnum()
+    return f"{left} {right}" if touch else left + right

@@ -1,0 +1,331 @@
+"""The patterns that recognise personal data. docs/privacy.md lists the rules.
+
+They run on folded text (see `masking_scan.fold`), which is lower-case ASCII with a line for each
+turn. Every currency sign is "$", and every other letter beyond ASCII is "_".
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from qindex.text.number_words import REPEATS, VALUES, digit_groups
+
+NUMBER_DIGITS = 7  # a card, account or phone number has at least this many
+CODE_DIGITS = 3  # and a PIN or a security code this many
+CUE_REACH = 200  # characters from a cue such as "PIN" to its digits
+_REPEAT_REACH = 40  # characters from a code to its repetition or correction
+_CONTEXT = 24  # characters around a number that can show it to be a price or a date
+
+
+class Span(NamedTuple):
+    """text[start:stop] is personal data. `continues` is true for its parts in later turns."""
+
+    start: int
+    stop: int
+    kind: str
+    continues: bool = False
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _any_of(words: Iterable[str]) -> str:
+    return f"(?:{'|'.join(sorted(words, key=lambda word: (-len(word), word)))})"
+
+
+# Numbers
+
+# Words that may come between the digits of one number.
+_FILLERS = _words("uh uhm um er erm ah eh hm hmm mm euh heu dash hyphen tiret dot space sorry")
+_SEQUENCERS = _words("then followed by puis ensuite")
+_CONJUNCTIONS = _words("and et")
+_HOMOPHONES = _words("to too for won ate")  # how a recogniser may write a digit
+# Words that may come between them where the number goes on in a later turn.
+_ACKNOWLEDGEMENTS = _words(
+    "yes yeah yep yup ok okay right alright all sure good great fine perfect correct huh mhm mhmm "
+    "mmhmm hum aha go ahead on carry continue keep going got it s that is i have thanks thank you "
+    "please so the next last rest digits after finally oui ouais d accord tres bien bon voila "
+    "merci allez y je vous ecoute continuez la suite c est note parfait alors apres "
+    "agent caller customer client conseiller"
+)
+LINKS = _FILLERS | _SEQUENCERS | _CONJUNCTIONS | _HOMOPHONES
+TURN_LINKS = LINKS | _ACKNOWLEDGEMENTS
+_ORDINARY_TOO = _words("oh o one un cent cents neuf") | REPEATS.keys()
+
+_TOKEN = re.compile(r"\d+|\[[a-z_]+\]|<[a-z_]+>|[a-z_]+")
+_PUNCTUATION = re.compile(r"[ .,/()+-]*")
+
+_MONTH = (
+    r"(?:jan(?:uary|vier)?|feb(?:ruary)?|fevrier|mar(?:ch|s)?|apr(?:il)?|avril|ma[yi]|june?|juin"
+    r"|july?|juillet|aug(?:ust)?|aout|sep(?:tember|tembre)?|oct(?:ober|obre)?"
+    r"|nov(?:ember|embre)?|dec(?:ember|embre)?)"
+)
+_DAY, _MONTH_NUMBER, _YEAR = r"(?:[12]\d|3[01]|0?[1-9])", r"(?:1[0-2]|0?[1-9])", r"(?:19|20)\d\d"
+_HOUR = r"(?:[01]?\d|2[0-4])"
+_CURRENCY = r"(?:\$|(?:euros?|eur|dollars?|usd|pounds?|gbp|bucks|quid|francs?|chf|rupees|yen)\b)"
+_AMOUNT = r"(?:[1-9]\d{0,2}(?:[ ,.']\d{3}){1,3}|[1-9]\d{0,8}|0)(?:[.,]\d\d?)?"
+_PRICE = r"(?:balance|price|total|costs?|amount|fee|paid|solde|prix|montant|coute)"
+_UNIT = r"(?:%|(?:st|nd|rd|th|er|eme|[ap]\.?m|km|kg|[mg]b|miles|minutes|hours|days|jours)\b)"
+_LINES = r"(?:lines|lignes|bus(?:es)?|routes?|trams?|trains?|metros?|platforms?|quais?)"
+_LINE = rf"(?:line|ligne|flight|vol|room|gate|{_LINES})(?: number| numero)?"
+
+# Digits that their form or their neighbours show to be something else. A match never starts or
+# ends inside a longer chain such as 06.12.34.56.78.
+_PUBLIC = re.compile(
+    rf"""
+    (?: (?:\$|\b(?:eur|usd|gbp|chf|rs))\ ?{_AMOUNT}(?:-{_AMOUNT})?
+      | \b{_MONTH}\.?\ (?:{_DAY}(?:st|nd|rd|th)?,?\ )?{_YEAR}
+      | \b{_PRICE}\ (?:(?:is|was|of|est|de)\ ){{0,2}}{_AMOUNT}(?![ ,.]*\d)
+      | \bcv[vc]?2
+      | \b(?:in|since|en|depuis)\ {_YEAR}(?!\ \d)
+      | \b{_LINE}\ [1-9]\d{{0,3}}(?![ ,.]*\d)
+      | \b(?:{_LINE}\ [1-9]\d{{0,2}}(?:,\ ?[1-9]\d{{0,2}})+|{_LINES}(?:\ [1-9]\d{{0,2}})+)
+        (?![ ,.]*\d)
+      | (?=\d)(?<!\d)(?<!\d[.,/-])
+        (?: (?:{_AMOUNT}-)?{_AMOUNT}\ ?{_CURRENCY}(?!\d)
+          | {_DAY}(?P<a>[./-]){_DAY}(?P=a)(?:{_YEAR}|\d\d)(?:-{_DAY}[./]{_DAY}[./]\d{{2,4}})?
+          | {_YEAR}(?P<b>[./-]){_MONTH_NUMBER}(?P=b){_DAY}
+          | {_DAY}/(?:{_YEAR}|\d\d)(?:-{_DAY}/\d\d)?
+          | {_DAY}\ {_MONTH}\b
+          | (?:-?{_HOUR}[:h.][0-5]\d(?::[0-5]\d(?:\.\d+)?)?){{1,2}}
+          | (?:1\d|20)\d\d[/-](?:1\d|20)\d\d
+          | [1-9]\d{{0,3}}00-[1-9]\d{{0,3}}00
+          | (?:[01]\d|2[0-3])[03]0-(?:[01]\d|2[0-3])[03]0
+          | (?:\d{{1,3}},\d{{3}}-)?[1-9]\d{{0,2}}(?:,\d{{3}}){{1,2}}(?:\.\d\d?)?
+          | [1-9]\d{{0,2}}(?:\.\d{{3}})?\.000
+          | \d{{1,7}}[.,]\d\d?
+          | \d{{1,4}}\ ?{_UNIT}
+        )
+    )
+    (?!\d|[.,/-]\d)
+    """,
+    re.VERBOSE,
+)
+# The same for a whole number, given as its groups of digits with spaces between them.
+_PUBLIC_GROUPS = re.compile(
+    rf"""
+      (?:0\ )?{_DAY}\ (?:0\ )?{_DAY}\ (?:19|20)\ ?\d\d     # a date
+    | (?:19|20)\ ?\d\d(?:\ (?:19|20)\ ?\d\d)+               # years
+    | [1-9]\d{{0,3}}[05]0(?:\ [1-9]\d{{0,3}}[05]0){{2,}}    # a list of round amounts
+    | [1-9]\d?\ \d00\ 000                                   # round millions
+    """,
+    re.VERBOSE,
+)
+# The commonest ways to write a card or a phone number. They are masked in any context.
+ALWAYS_MASKED = re.compile(r"\d{10,}|\d{3}-\d{3}-\d{4}|[3-6]\d{3}(?:[ -]\d{4}){3}")
+_CURRENCY_FOLLOWS = re.compile(rf" ?{_CURRENCY}")
+
+# Each cue has one of CUE_WORDS in it.
+CUE_WORDS = _words("pin pins nip cvv cvc ccv csc cv otp passcode cryptogramme code back dos p v")
+_CUE = re.compile(
+    r"""
+    \b(?: pins?|nip|cvv|cvc|ccv|csc|cv(?=2)|otp|passcode|cryptogramme
+        | p[ .-]+i[ .-]+n | c[ .-]+v[ .-]+[vc]
+        | (?:security|verification|secret|access|pass|card|digit|time)[ -]code
+        | code\ (?:secret|confidentiel|de\ securite|de\ verification)
+        | code\ (?:de\ (?:\w+\ )?carte|a\ \w+\ chiffres)
+        | (?:digits?|numbers?|chiffres|code)\ (?:\w+\ ){1,3}(?:back|dos)
+    )(?:2\b)?(?![a-z_])
+    | (?P<masked>masked_code)
+    """,
+    re.VERBOSE,
+)
+
+
+def find_numbers(text: str, start: int, stop: int, earlier: list[Span]) -> list[Span]:
+    """Find the long numbers and the codes in text[start:stop].
+
+    `earlier` holds what has been found before `start`, in order.
+    """
+    spans: list[Span] = []
+    for number in _split_numbers(text, start, stop):
+        parts = [_trim(part) for part in number if not _is_stray(text, part)]
+        groups = [digit_groups(token[0] for token in part) for part in parts]
+        if len(groups) == 2 and "".join(groups[0]) == "".join(groups[1]):
+            del groups[1]  # the listener repeats it
+        written = " ".join(group for part in groups for group in part)
+        digits = len(written) - written.count(" ")
+        if digits < CODE_DIGITS:
+            continue
+        if digits >= NUMBER_DIGITS:
+            kind = "number"
+            is_secret = not _PUBLIC_GROUPS.fullmatch(written)
+        else:
+            kind = "code"
+            is_price = _CURRENCY_FOLLOWS.match(text, parts[-1][-1].end())
+            is_secret = not is_price and _follows_cue(text, parts[0][0].start(), earlier + spans)
+        for position, part in enumerate(parts if is_secret else []):
+            first, last = part[0].start(), part[-1].end()
+            spans.append(Span(phone_start(text, first, last), last, kind, position > 0))
+    return spans
+
+
+_Part = list[re.Match[str]]  # the tokens of a number that are in one turn
+
+
+def _split_numbers(text: str, start: int, stop: int) -> list[list[_Part]]:
+    """Group digits and number words into numbers, leaving out prices, dates and times."""
+    public = [m.span() for m in _PUBLIC.finditer(text, max(start - _CONTEXT, 0), stop + _CONTEXT)]
+    numbers: list[list[_Part]] = []
+    previous = None
+    for token in _TOKEN.finditer(text, start, stop):
+        if not (token[0].isdigit() or token[0] in VALUES or token[0] in REPEATS):
+            continue
+        if any(first <= token.start() < last for first, last in public):
+            previous = None
+            continue
+        gap = text[previous.end() : token.start()] if previous else ""
+        if not previous or not _links(previous[0], gap, token[0]):
+            numbers.append([[token]])
+        elif "\n" in gap:
+            numbers[-1].append([token])
+        else:
+            numbers[-1][-1].append(token)
+        previous = token
+    return numbers
+
+
+def _links(before: str, gap: str, after: str) -> bool:
+    """Whether two numerals with this text between them belong to one number."""
+    if _PUNCTUATION.fullmatch(gap):
+        return True
+    words = {word for word in _TOKEN.findall(gap) if word[0] not in "[<"}
+    if "\n" in gap:
+        return words <= TURN_LINKS - _HOMOPHONES
+    if not words <= LINKS or "$" in gap:
+        return False
+    if words & _HOMOPHONES:
+        return VALUES.get(before, 10) < 10 and VALUES.get(after, 10) < 10
+    if words & _CONJUNCTIONS and not words & _SEQUENCERS:
+        # "vingt et un" and "hundred and five" are one number, but "1500 and 2500" are two.
+        return VALUES.get(before, 0) >= (20 if "et" in words else 100) and after in VALUES
+    return True
+
+
+def _is_stray(text: str, part: _Part) -> bool:
+    """Whether this is a lone digit in a sentence, as in "Oh, thanks" or "2 tickets, please"."""
+    token = part[0]
+    if len(part) > 1 or (VALUES.get(token[0], 0) > 9) or (token[0].isdigit() and len(token[0]) > 1):
+        return False
+    turn = text[text.rfind("\n", 0, token.start()) + 1 : text.find("\n", token.end())]
+    return not set(_TOKEN.findall(turn)) <= LINKS | {token[0]}
+
+
+def _trim(part: _Part) -> _Part:
+    """Drop ordinary words from the ends, as in "Oh, 5550123" and "5550123, one moment"."""
+    if len(part) > 1 and part[0][0] in _ORDINARY_TOO - REPEATS.keys() and _is_group(part[1]):
+        part = part[1:]
+    if len(part) > 1 and part[-1][0] in _ORDINARY_TOO and _is_group(part[-2]):
+        part = part[:-1]
+    return part
+
+
+def _is_group(token: re.Match[str]) -> bool:
+    return token[0].isdigit() and len(token[0]) > 2
+
+
+def phone_start(text: str, start: int, stop: int) -> int:
+    """Where a number starts, with its "+" and the bracket that opens its area code."""
+    if text[start - 1 : start] == "+":
+        start -= 1
+    if text[start - 1 : start] == "(" and ")" in text[start:stop]:
+        start -= 1
+    return start
+
+
+def _follows_cue(text: str, start: int, earlier: list[Span]) -> bool:
+    """Whether a PIN or a security code is due at `start`."""
+    limit = max(start - CUE_REACH, 0)
+    cues = list(_CUE.finditer(text, limit, start))
+    asked = max((cue.end() for cue in cues if not cue["masked"]), default=-1)
+    answers = [cue.end() for cue in cues if cue["masked"]]
+    answers += [span.stop for span in earlier[-8:] if span.kind == "code"]
+    answered = max(answers, default=-1)
+    return asked >= 0 and (asked > answered or start - answered <= _REPEAT_REACH)
+
+
+# IBANs
+
+_IBAN_START = re.compile(r"[a-z]{2}\d\d[a-z\d]*")
+_IBAN_GROUP = re.compile(r"[ -]([a-z\d]+)")
+_IBAN_LENGTHS = range(15, 35)
+
+
+def find_iban(text: str, start: int) -> Iterator[Span]:
+    """Find the IBAN that begins at `start`, if there is one.
+
+    Its checksum tells where it ends. One that was mistyped ends with its last group of digits.
+    """
+    if not (first := _IBAN_START.match(text, start)):
+        return
+    compact, stop = first[0], first.end()
+    prefixes = {compact: stop}
+    while len(compact) < _IBAN_LENGTHS.stop and (group := _IBAN_GROUP.match(text, stop)):
+        compact, stop = compact + group[1], group.end()
+        prefixes[compact] = stop
+    possible = [iban for iban in prefixes if len(iban) in _IBAN_LENGTHS]
+    ibans = [iban for iban in possible if _has_iban_checksum(iban) and _digits_in(iban) >= 8]
+    ibans = ibans or [
+        iban for iban in possible if iban[-1].isdigit() and len(iban) - _digits_in(iban) <= 7
+    ]
+    if ibans:
+        yield Span(start, prefixes[ibans[-1]], "iban")
+
+
+def _has_iban_checksum(iban: str) -> bool:
+    return int("".join(str(int(character, 36)) for character in iban[4:] + iban[:4])) % 97 == 1
+
+
+def _digits_in(text: str) -> int:
+    return sum(map(str.isdigit, text))
+
+
+# E-mail addresses
+
+_PROVIDERS = _words("gmail hotmail yahoo icloud aol protonmail wanadoo laposte")
+_DOMAINS = _words("com org net edu gov info biz io co uk fr ca de ch eu au nz ie nl")
+# Each address has "@", or one of AT_WORDS followed by one of DOMAIN_WORDS.
+AT_WORDS = _words("at arobase arobas arrobase arrobas")
+DOMAIN_WORDS = _PROVIDERS | _DOMAINS | _words("dot point")
+EMAIL_REACH = 100  # the longest user name or domain, in characters
+
+_DOT = r"(?:\.|,?\ (?:dot|point|period)\ |\ ?[(\[]dot[)\]]\ ?)"
+_JOINER = rf"(?:{_DOT}|[+'-]|\ (?:underscore|dash|hyphen|plus|tiret(?:\ bas|\ du\ \w+)?)\ )"
+_NAME = rf"(?:[a-z](?:[ -][a-z]\b)++|\w++)(?:[ -](?:\d+|{_any_of(VALUES)})\b){{0,8}}"
+_USER = re.compile(rf"(?<!\w){_NAME}(?:{_JOINER}{_NAME}){{0,6}},?\ ?[(\[]?$")
+_SPOKEN_DOMAIN = re.compile(
+    rf"""
+    [)\]]?(?:\ the\ rate(?:\ of)?|\ sign)?\ ?
+    (?: (?:(?:g|hot)\ mail|{_NAME})(?:{_JOINER}{_NAME}){{0,3}}{_DOT}(?:{_any_of(_DOMAINS)}|f\ r)
+      | {_any_of(_PROVIDERS)}(?:\ com|\ fr)?
+    )\b
+    """,
+    re.VERBOSE,
+)
+_WRITTEN_USER = re.compile(r"\w[\w.%+'-]*$")
+_WRITTEN_DOMAIN = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[a-z_]{2,}")
+_EMAIL_CUE = re.compile(rf"mail|add?ress|courriel|{_any_of(_PROVIDERS)}")
+# "Visit us at example dot com" names a web site.
+_NOT_A_USER = _words(
+    "us me it them you him her is are was be or and look looking looked online available website "
+    "site page here there out up in on more found account order ordered bought shop work works"
+)
+
+
+def find_email(text: str, start: int, stop: int) -> Iterator[Span]:
+    """Find the address, written or spoken, whose "@" or "at" is text[start:stop]."""
+    first = max(text.rfind("\n", 0, start) + 1, start - EMAIL_REACH)
+    domain = _WRITTEN_DOMAIN.match(text, stop)
+    user = domain and _WRITTEN_USER.search(text, first, start)
+    if not user:
+        domain = _SPOKEN_DOMAIN.match(text, stop, stop + EMAIL_REACH)
+        user = domain and _USER.search(text, first, start)
+    if not (user and domain):
+        return
+    if text[start:stop] == "at" and (name := user[0].strip(" ,")).isalpha():
+        # A plain word before "at" needs some other sign that this is an address.
+        has_cue = _EMAIL_CUE.search(text, max(start - CUE_REACH, 0), domain.end())
+        if name in _NOT_A_USER or not (has_cue or " dot " in domain[0]):
+            return
+    yield Span(user.start(), domain.end(), "email")
