@@ -19,5 +19,9 @@ class IndexFileError(QindexError):
     """An index file cannot be read or written."""
 
 
+class EncoderError(QindexError):
+    """A sentence encoder cannot be loaded, or is not the one that an index was built with."""
+
+
 class ClusterError(QindexError):
     """A cluster cannot be reached, or cannot finish its work."""

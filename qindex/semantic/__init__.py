@@ -1,0 +1,1 @@
+"""Sentence embeddings: the optional second channel of the `semantic` system."""
