@@ -19,6 +19,7 @@ from .evaluate import evaluate
 from .info import info
 from .query import query
 from .report import report
+from .search import search
 from .views.console import say
 from .views.progress import progress_bars
 
@@ -38,6 +39,7 @@ for command in (
     demo,
     build,
     query,
+    search,
     evaluate,
     compare,
     info,

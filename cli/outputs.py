@@ -16,10 +16,18 @@ _RESULTS = re.compile(
     rb"|id,label,confidence,status,second,"
     rb"|[^\n]*  (?:accepted|review|no-match)(?:  also |\r?\n)"
 )
+_MATCHES = re.compile(
+    rb'\{"id":"(?:[^"\\]|\\.)*","label":(?:null|"(?:[^"\\]|\\.)*"),"distance":[^,]*,"passage":'
+    rb"|id,label,distance,passage,turn,|call +theme +passage +distance"
+)
 
 
 def check_results_file(output: Path, inputs: Iterable[str | Path | None]) -> None:
     _check(output, inputs, _RESULTS, "results")
+
+
+def check_matches_file(output: Path, inputs: Iterable[str | Path | None]) -> None:
+    _check(output, inputs, _MATCHES, "the output of a search")
 
 
 def check_page(output: Path, inputs: Iterable[str | Path | None]) -> None:

@@ -103,7 +103,7 @@ def query(
         raise UsageError("give calls to ask about: files, --text or --id")
     if output:
         check_results_file(output, [path, *inputs])
-    form = form or _format_of(output)
+    form = form or format_of(output)
     if explain and form is Format.csv:
         raise UsageError("a CSV has no room for --explain; use --format table or jsonl")
     sheet = _review_sheet(review, output, inputs) if review else None
@@ -140,7 +140,7 @@ def query(
             say(f"Wrote {output}.")
 
 
-def _format_of(output: Path | None) -> Format:
+def format_of(output: Path | None) -> Format:
     if output is None or output.suffix.lower() == ".txt":
         return Format.table
     from qindex.reports.results_files import SUFFIXES

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from qindex.readers import read
     from qindex.results import Result
     from qindex.settings import Settings
+    from qindex.text_search import search_text
 
 __all__ = [
     "Call",
@@ -34,6 +35,7 @@ __all__ = [
     "evaluate",
     "load",
     "read",
+    "search_text",
     "tune",
 ]
 
@@ -54,6 +56,7 @@ _HOMES = {
     "evaluate": "evaluation.evaluate",
     "load": "cluster.opening",
     "read": "readers",
+    "search_text": "text_search",
     "tune": "evaluation.tuning",
 }
 

@@ -118,6 +118,30 @@ class Found(Struct, frozen=True):
     search: Literal["exact", "approx"]
 
 
+class Passage(Struct, frozen=True):
+    """A turn of a stored call, or a part of a long one.
+
+    Attributes:
+        turn: counts from 0.
+        start: the turn's start in seconds, or None if it is not known.
+    """
+
+    text: str
+    turn: int
+    speaker: str
+    start: float | None
+
+
+class Match(Struct, frozen=True):
+    """A stored call that a text search found, and its passage that best matches the text."""
+
+    id: str
+    label: str | None
+    distance: float
+    passage: Passage
+    metadata: dict[str, Any]
+
+
 class Change(Struct, frozen=True, kw_only=True):
     """How many calls a change touched, and why a refit is due, if one is."""
 

@@ -1,0 +1,34 @@
+"""How the matches of a text search look in a terminal."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from .console import out
+from .tables import table
+
+if TYPE_CHECKING:
+    from qindex.results import Match
+
+
+def show_matches(matches: Sequence["Match"], output: Path | None) -> None:
+    rows = [
+        (match.id, match.label or "–", _quote(match), f"{match.distance:.3f}") for match in matches
+    ]
+    listing = table("", ("call", "theme", "passage", "distance"), rows, text=3)
+    if output:
+        with output.open("w", encoding="utf-8") as file:
+            Console(file=file, width=200).print(listing)
+    elif matches:
+        out.print(listing)
+
+
+def _quote(match: "Match") -> str:
+    passage = match.passage
+    speaker = f"{passage.speaker}: " if passage.speaker else ""
+    if passage.start is None:
+        return f"{speaker}{passage.text}"
+    minutes, seconds = divmod(int(passage.start), 60)
+    return f"{minutes}:{seconds:02} {speaker}{passage.text}"
