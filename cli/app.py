@@ -4,9 +4,12 @@ import atexit
 import gc
 import io
 import sys
+from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
+import qindex
 from qindex.errors import QindexError, UsageError
 from qindex.runtime.progress import listening
 
@@ -16,6 +19,8 @@ from .change import add, refit, relabel, remove
 from .compare import compare
 from .demo import demo
 from .evaluate import evaluate
+from .help import Command, Group
+from .hints import with_flags
 from .info import info
 from .query import query
 from .report import report
@@ -26,31 +31,64 @@ from .views.progress import progress_bars
 EXIT_FAILED, EXIT_USAGE = 1, 2
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
+# The commands under their headings in --help, each with the arguments of its example.
+_TASKS: dict[str, dict[Callable[..., None], str]] = {
+    "Get started": {
+        demo: "-o demo/",
+        build: "calls/ --labels labels.csv -o calls.h5",
+    },
+    "Ask about calls": {
+        query: "calls.h5 new-calls/ -o results.csv --review doubtful.csv",
+        search: 'calls.h5 "charged twice" --top 5',
+        report: "results.csv --by week -o trends.html",
+    },
+    "Check an index": {
+        evaluate: "calls.h5 test.csv",
+        info: "calls.h5",
+        audit: "calls.h5",
+        compare: "--train train.csv --dev dev.csv --test test.csv --system fused",
+    },
+    "Change an index": {
+        add: "calls.h5 doubtful.csv",
+        relabel: "calls.h5 --rename Hotel=Hotels",
+        remove: "calls.h5 --where customer_id=77",
+        refit: "calls.h5 --system fused",
+    },
+}
+
 app = typer.Typer(
     name="qindex",
+    cls=Group,
     help="Tell what each call is about, from the labelled calls that are nearest to it.",
+    epilog="Run qindex COMMAND --help for a command's options and an example.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    rich_markup_mode="markdown",
-    context_settings={"help_option_names": ["-h", "--help"]},
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
-    demo,
-    build,
-    query,
-    search,
-    evaluate,
-    compare,
-    info,
-    add,
-    remove,
-    relabel,
-    refit,
-    audit,
-    report,
-):
-    app.command()(command)
+for task, examples in _TASKS.items():
+    for command, arguments in examples.items():
+        example = f"qindex {command.__name__} {arguments}"
+        app.command(cls=Command, rich_help_panel=task, epilog=example)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"qindex {qindex.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Show the version and exit."
+        ),
+    ] = False,
+) -> None:
+    """Declare the options that come before a command."""
 
 
 def main() -> None:
@@ -61,9 +99,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with listening(progress_bars()):
-            app()
+            app(prog_name="qindex")
     except QindexError as error:
-        say(f"Error: {error}")
+        say(f"Error: {with_flags(error)}")
         sys.exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED)
     except OSError as error:
         say(f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}")

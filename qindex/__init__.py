@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from qindex.settings import Settings
     from qindex.text_search import search_text
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Call",
     "Index",
@@ -65,3 +67,7 @@ def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'qindex' has no attribute {name!r}")
     return getattr(import_module(f"qindex.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

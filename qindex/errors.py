@@ -1,6 +1,11 @@
-"""The errors that a user can mend. Each message is one line: the place, the cause, the mend."""
+"""The errors that a user can fix. Each message is one line: the place, the cause and the fix.
 
-FEW_GROUPS = "A group counts as one call; to ignore a group column, build with --column group="
+A message never names a command-line flag. It names the Python argument in backticks, as in
+`replace=True`, `labels=...` or `columns={"text": NAME}`, and the command line shows its own flag
+in that place.
+"""
+
+FEW_GROUPS = 'A group counts as one call; to ignore a group column, use `columns={"group": ""}`'
 
 
 class QindexError(Exception):

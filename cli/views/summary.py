@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from qindex.errors import FEW_GROUPS
 
+from ..hints import with_flags
 from .console import say
 from .tables import percent, show, table
 from .trials import show_trials, spell
@@ -26,7 +27,8 @@ def say_what_is_amiss(summary: "Summary") -> None:
     for names in similar_names(summary.themes):
         say(f"Themes with nearly one name: {', '.join(map(repr, names))}. See relabel --rename.")
     if summary.review_below is None:
-        say(f"Too few labelled calls to calibrate confidence, so all go to review. {FEW_GROUPS}.")
+        say("Too few labelled calls to calibrate confidence, so all go to review.")
+        say(with_flags(FEW_GROUPS) + ".")
 
 
 def show_summary(summary: "Summary") -> None:

@@ -90,7 +90,9 @@ def evaluate(
     given = [] if test is None else list(map(checked_call, test))
     calls = [call for call in given if call.label is not None]
     if test is not None and not calls:
-        raise InputError("no test call has a label; give labelled calls, or a table with --labels")
+        raise InputError(
+            "no test call has a label; give labelled calls, or a table with `labels=...`"
+        )
     tested, calls, repeated, left_in_index = _hold_out(index, calls)
     queries = tested.encode(calls)
     truth = tested.search(queries, depth, "exact")

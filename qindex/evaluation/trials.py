@@ -50,7 +50,9 @@ class Split:
     def apart(cls, training: Corpus, held: Corpus, name: str) -> "Split":
         """Keep each distinct labelled held-out text, and the training calls that leak none."""
         if not held.labelled.any():
-            raise InputError(f"no {name} call has a label; give labelled calls, or use --labels")
+            raise InputError(
+                f"no {name} call has a label; give labelled calls, or use `labels=...`"
+            )
         held = held.take(np.flatnonzero(held.labelled))
         leaks = leaking(training.split_columns, held.transcripts.digests, held.group_hashes)
         if not (training.labelled & ~leaks).any():

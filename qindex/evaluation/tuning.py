@@ -115,7 +115,7 @@ def _splits(calls: Corpus, dev: Iterable[Call] | None) -> list[Split]:
         return [Split.apart(calls, Corpus.to_store(dev), "dev")]
     splits = [Split(calls.take(rest), calls.take(held)) for rest, held in tuning_folds(calls)]
     if not splits:
-        raise InputError("there are too few labelled calls to tune on; give more, or use --dev")
+        raise InputError("there are too few labelled calls to tune on; give more, or use `dev=...`")
     return splits
 
 
