@@ -25,6 +25,7 @@ from .info import info
 from .query import query
 from .report import report
 from .search import search
+from .serve import serve
 from .views.console import say
 from .views.progress import progress_bars
 
@@ -41,6 +42,7 @@ _TASKS: dict[str, dict[Callable[..., None], str]] = {
         query: "calls.h5 new-calls/ -o results.csv --review doubtful.csv",
         search: 'calls.h5 "charged twice" --top 5',
         report: "results.csv --by week -o trends.html",
+        serve: "calls.h5 --port 8000",
     },
     "Check an index": {
         evaluate: "calls.h5 test.csv",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from qindex.index import Index, build
     from qindex.readers import read
     from qindex.results import Result
+    from qindex.service import serve
     from qindex.settings import Settings
     from qindex.text_search import search_text
 
@@ -38,6 +39,7 @@ __all__ = [
     "load",
     "read",
     "search_text",
+    "serve",
     "tune",
 ]
 
@@ -59,6 +61,7 @@ _HOMES = {
     "load": "cluster.opening",
     "read": "readers",
     "search_text": "text_search",
+    "serve": "service",
     "tune": "evaluation.tuning",
 }
 

@@ -1,0 +1,299 @@
+"""Batches of calls under review and the decisions on them, in a SQLite file beside the index.
+
+The file holds a call's masked text only while the index does not hold the call. Once it does, the
+row just refers to it, and `sync` deletes the row when the call is erased from the index.
+"""
+
+import os
+import sqlite3
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from qindex.calls import Call
+from qindex.errors import IndexFileError
+from qindex.results import Result
+from qindex.store.atomic import copy_access
+
+Kind = Literal["upload", "audit"]
+
+_SCHEMA_VERSION = 1
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS batches (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL,
+    kind TEXT NOT NULL
+);
+CREATE TABLE IF NOT EXISTS items (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,  -- also the order of review
+    batch INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    state TEXT NOT NULL,  -- accepted, open, skipped, decided or applied
+    label TEXT,           -- the reviewer's
+    step INTEGER,         -- the order of a batch's decisions, for undo
+    suggested TEXT,       -- the audit's theme
+    stored INTEGER NOT NULL,
+    result BLOB,
+    call BLOB             -- NULL if the call is stored in the index
+);
+CREATE INDEX IF NOT EXISTS items_by_state ON items (batch, state);
+CREATE INDEX IF NOT EXISTS items_by_step ON items (batch, step);
+CREATE INDEX IF NOT EXISTS items_by_id ON items (id, stored);
+PRAGMA user_version = {_SCHEMA_VERSION};
+COMMIT;
+"""
+
+
+class Batch(NamedTuple):
+    """A batch, and how many of its calls are in each state."""
+
+    number: int
+    name: str
+    kind: Kind
+    accepted: int = 0
+    open: int = 0
+    skipped: int = 0
+    decided: int = 0
+    applied: int = 0
+
+    @property
+    def done(self) -> int:
+        return self.skipped + self.decided + self.applied
+
+    @property
+    def doubtful(self) -> int:
+        return self.open + self.done
+
+
+class Item(NamedTuple):
+    """One call of a batch. `call` is None if the index holds the call."""
+
+    number: int
+    id: str
+    label: str | None
+    suggested: str | None
+    call: Call | None
+    result: Result | None
+
+
+class ReviewStore:
+    """The review file of the index at `index_path`. It is created by the first batch.
+
+    Each method is one transaction, which is on disk when the method returns. Threads and
+    processes may share the file.
+    """
+
+    def __init__(self, index_path: Path) -> None:
+        self._index_path = Path(os.path.realpath(index_path))
+        self.path = self._index_path.with_name(f"{self._index_path.name}.review")
+
+    def batches(self) -> list[Batch]:
+        """Newest first."""
+        with self._transaction() as db:
+            counts = db.execute("SELECT batch, state, count(*) FROM items GROUP BY 1, 2").fetchall()
+            rows = db.execute("SELECT number, name, kind FROM batches ORDER BY number DESC")
+            batches = {row[0]: Batch(*row) for row in rows}
+        for number, state, count in counts:
+            batches[number] = batches[number]._replace(**{state: count})
+        return list(batches.values())
+
+    def batch(self, number: int) -> Batch | None:
+        with self._transaction() as db:
+            row = db.execute("SELECT * FROM batches WHERE number = ?", [number]).fetchone()
+            counts = "SELECT state, count(*) FROM items WHERE batch = ? GROUP BY state"
+            return Batch(*row, **dict(db.execute(counts, [number]))) if row else None
+
+    def items(self, batch: int, state: str | None = None, *, limit: int = -1) -> list[Item]:
+        """A batch's calls in the order of review, or only those in one state."""
+        if state is None:
+            return self._items("batch = ? ORDER BY number LIMIT ?", batch, limit)
+        return self._items("batch = ? AND state = ? ORDER BY number LIMIT ?", batch, state, limit)
+
+    def item(self, batch: int, number: int) -> Item | None:
+        return next(iter(self._items("batch = ? AND number = ?", batch, number)), None)
+
+    def results(self) -> list[Result]:
+        """What the index answered for each uploaded call when it was uploaded."""
+        with self._transaction() as db:
+            rows = db.execute("SELECT result FROM items WHERE result IS NOT NULL")
+            return [msgspec.json.decode(result, type=Result) for (result,) in rows]
+
+    def labels(self) -> dict[str, str]:
+        """The reviewers' latest label for each id, applied or not."""
+        with self._transaction() as db:
+            rows = db.execute("SELECT id, label FROM items WHERE label NOT NULL ORDER BY number")
+            return dict(rows)
+
+    def waiting_ids(self) -> set[str]:
+        """The calls that are here and not in the index."""
+        with self._transaction() as db:
+            return {id_ for (id_,) in db.execute("SELECT id FROM items WHERE NOT stored")}
+
+    def add_upload(self, name: str, calls: Iterable[Call], results: Iterable[Result]) -> int:
+        """Keep masked calls and their results, in the order of review. Returns the batch."""
+        encode = msgspec.json.encode
+        with self._transaction(create=True) as db:
+            (batch,) = db.execute(
+                "INSERT INTO batches (name, kind) VALUES (?, 'upload') RETURNING number", [name]
+            ).fetchone()
+            db.executemany(
+                "INSERT INTO items (batch, id, state, stored, result, call) "
+                "VALUES (?, ?, ?, FALSE, ?, ?)",
+                (
+                    (
+                        batch,
+                        call.id,
+                        "accepted" if result.status == "accepted" else "open",
+                        encode(_without_stored_calls(result)),
+                        encode(call),
+                    )
+                    for call, result in zip(calls, results, strict=True)
+                ),
+            )
+        return int(batch)
+
+    def set_audit(self, name: str, suggestions: Mapping[str, str]) -> int:
+        """Replace the audit's undecided calls with these suspects. Returns the batch."""
+        with self._transaction(create=True) as db:
+            (batch,) = (
+                db.execute("SELECT number FROM batches WHERE kind = 'audit'").fetchone()
+                or db.execute(
+                    "INSERT INTO batches (name, kind) VALUES (?, 'audit') RETURNING number", [name]
+                ).fetchone()
+            )
+            db.execute("DELETE FROM items WHERE batch = ? AND label IS NULL", [batch])
+            decided = "SELECT id FROM items WHERE batch = ? AND state = 'decided'"
+            pending = {id_ for (id_,) in db.execute(decided, [batch])}
+            db.executemany(
+                "INSERT INTO items (batch, id, state, stored, suggested) "
+                "VALUES (?, ?, 'open', TRUE, ?)",
+                ((batch, id_, theme) for id_, theme in suggestions.items() if id_ not in pending),
+            )
+        return int(batch)
+
+    def decide(self, batch: int, number: int, label: str | None) -> bool:
+        """Record a label, or with None a skip. False if the call is gone or already applied."""
+        with self._transaction() as db:
+            return bool(
+                db.execute(
+                    "UPDATE items SET state = :state, label = :label, "
+                    "step = 1 + (SELECT coalesce(max(step), 0) FROM items WHERE batch = :batch) "
+                    "WHERE batch = :batch AND number = :number AND state != 'applied'",
+                    {
+                        "state": "skipped" if label is None else "decided",
+                        "label": label,
+                        "batch": batch,
+                        "number": number,
+                    },
+                ).rowcount
+            )
+
+    def undo(self, batch: int) -> int | None:
+        """Take back the last decision or skip that is not applied. Returns its item's number."""
+        with self._transaction() as db:
+            row = db.execute(
+                "UPDATE items SET state = 'open', label = NULL, step = NULL WHERE number = "
+                "(SELECT number FROM items WHERE batch = ? AND step NOT NULL "
+                "ORDER BY step DESC LIMIT 1) RETURNING number",
+                [batch],
+            ).fetchone()
+        return int(row[0]) if row else None
+
+    def reopen_skipped(self, batch: int) -> None:
+        with self._transaction() as db:
+            db.execute(
+                "UPDATE items SET state = 'open', step = NULL "
+                "WHERE batch = ? AND state = 'skipped'",
+                [batch],
+            )
+
+    def mark_applied(self, batch: int, labels: Mapping[int, str]) -> None:
+        """Record that the index now has these labels, by item number."""
+        with self._transaction() as db:
+            db.executemany(
+                "UPDATE items SET state = 'applied', label = ?, step = NULL "
+                "WHERE batch = ? AND number = ?",
+                ((label, batch, number) for number, label in labels.items()),
+            )
+
+    def discard(self, batch: int) -> None:
+        with self._transaction() as db:
+            db.execute("DELETE FROM batches WHERE number = ?", [batch])
+
+    def erase(self, ids: Collection[str]) -> None:
+        """Delete these calls from every batch, and from the file's bytes."""
+        with self._transaction() as db:
+            _erase(db, ids)
+
+    def sync(self, index: Container[str]) -> None:
+        """Catch up with a new version of the index: its calls, and its permissions."""
+        if not self.path.exists():
+            return
+        with self._transaction() as db:
+            rows = db.execute("SELECT DISTINCT id, stored FROM items").fetchall()
+            moved = [(id_, stored) for id_, stored in rows if (id_ in index) != stored]
+            db.executemany(
+                "UPDATE items SET stored = TRUE, call = NULL WHERE id = ?",
+                ([id_] for id_, was_stored in moved if not was_stored),
+            )
+            _erase(db, [id_ for id_, was_stored in moved if was_stored])
+        if os.name == "posix" and os.geteuid() in (0, self.path.stat().st_uid):
+            copy_access(self._index_path, self.path)
+
+    def _items(self, condition: str, *values: object) -> list[Item]:
+        columns = "number, id, label, suggested, call, result"
+        with self._transaction() as db:
+            rows = db.execute(f"SELECT {columns} FROM items WHERE {condition}", values).fetchall()
+        return [
+            Item(
+                number=number,
+                id=id_,
+                label=label,
+                suggested=suggested,
+                call=call and msgspec.json.decode(call, type=Call),
+                result=result and msgspec.json.decode(result, type=Result),
+            )
+            for number, id_, label, suggested, call, result in rows
+        ]
+
+    @contextmanager
+    def _transaction(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
+        try:
+            if create and not self.path.exists():
+                self.path.touch(0o600)  # private until it has the index's permissions
+                copy_access(self._index_path, self.path)
+            # Without a file there are no batches, and an empty database says so to every query.
+            target = self.path if self.path.exists() else ":memory:"
+            with closing(sqlite3.connect(target, timeout=60, isolation_level=None)) as db:
+                self._prepare(db)
+                with db:
+                    db.execute("BEGIN IMMEDIATE")
+                    yield db
+        except (sqlite3.Error, OSError) as error:
+            raise IndexFileError(f"cannot use {self.path}: {error}") from None
+
+    def _prepare(self, db: sqlite3.Connection) -> None:
+        # secure_delete overwrites deleted rows. EXTRA also syncs the removal of the journal.
+        db.executescript(
+            "PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA;"
+        )
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > _SCHEMA_VERSION:
+            raise IndexFileError(f"{self.path} was written by a newer version of qindex")
+        if not version:
+            db.executescript(_SCHEMA)
+
+
+def _erase(db: sqlite3.Connection, ids: Collection[str]) -> None:
+    if db.executemany("DELETE FROM items WHERE id = ?", ([id_] for id_ in ids)).rowcount > 0:
+        # A batch is named after its file, and the name of a one-call file is the call's id.
+        db.execute("DELETE FROM batches WHERE number NOT IN (SELECT batch FROM items)")
+
+
+def _without_stored_calls(result: Result) -> Result:
+    """Neighbours and explanations name and quote stored calls, which may be erased later."""
+    return msgspec.structs.replace(result, neighbors=[], explanation=None)

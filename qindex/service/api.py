@@ -1,0 +1,164 @@
+"""The JSON API. Each route decodes its body, calls the Python API, and encodes the answer."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar, get_type_hints
+
+import msgspec
+from anyio import to_thread
+from fastapi import APIRouter, HTTPException, Request, Response
+
+import qindex
+from qindex import Call
+from qindex.engine.summary import Summary
+from qindex.errors import IndexFileError, InputError, UsageError
+from qindex.readers import call_from_record
+from qindex.results import Change
+from qindex.service import schemas
+from qindex.service.errors import naming
+from qindex.service.openapi import Description
+from qindex.service.rendering import json_response
+from qindex.service.state import Service, service_of
+
+Handler = TypeVar("Handler", bound=Callable[..., object])
+
+router = APIRouter()
+description = Description()
+
+
+def post(path: str, *, changes: bool = False) -> Callable[[Handler], Handler]:
+    """Make `handler(service, body)` a route. Its annotations give the two bodies' schemas."""
+
+    def register(handler: Handler) -> Handler:
+        types = get_type_hints(handler)
+        decoder = msgspec.json.Decoder(types["body"])
+
+        def respond(service: Service, content: bytes) -> Response:
+            return json_response(handler(service, _decode(decoder, content)))
+
+        async def endpoint(request: Request) -> Response:
+            service = service_of(request)
+            if changes:
+                service.check_writable()
+            limiter = service.writer if changes else None
+            return await to_thread.run_sync(respond, service, await request.body(), limiter=limiter)
+
+        schema = description.route(types["body"], types["return"])
+        router.post(path, name=handler.__name__, description=handler.__doc__, **schema)(endpoint)
+        return handler
+
+    return register
+
+
+@post("/query")
+def query(service: Service, body: schemas.QueryRequest) -> schemas.QueryResponse:
+    """Give each call's theme and nearest stored calls, as `qindex query --format jsonl` does."""
+    options = msgspec.structs.asdict(body)
+    records, ids = options.pop("calls"), options.pop("ids")
+    if records is None and not ids:
+        raise InputError("give the calls to classify, as `calls` or `ids`")
+    service.check_count("calls", len(records or ()) + len(ids))
+    index = service.index.current()
+    with naming(_given(body, "where", "target_accuracy", "review_rate") or "body", UsageError):
+        results = index.query(_calls(records), **options) if records else []
+        if ids:
+            with naming("ids", InputError):
+                results += index.query_stored(ids, **options)
+    return schemas.QueryResponse(results)
+
+
+@post("/search")
+def search(service: Service, body: schemas.SearchRequest) -> schemas.SearchResponse:
+    """Find the stored calls that match a text, as `qindex search --format jsonl` does."""
+    index = service.index.current()
+    with naming(_given(body, "where") or "text"):
+        matches = qindex.search_text(index, body.text, top=body.top, where=body.where)
+    return schemas.SearchResponse(matches)
+
+
+@post("/add", changes=True)
+def add(service: Service, body: schemas.AddRequest) -> Change:
+    """Store calls, all or none. The answer comes once they are on disk."""
+    service.check_count("calls", len(body.calls))
+    calls = [_call(record, position) for position, record in enumerate(body.calls)]
+    with service.index.editing() as index, naming("calls"):
+        return index.add(calls, replace=body.replace)
+
+
+@post("/relabel", changes=True)
+def relabel(service: Service, body: schemas.RelabelRequest) -> Change:
+    """Correct labels, then rename or merge themes. The answer comes once that is on disk."""
+    service.check_count("labels", len(body.labels))
+    with service.index.editing() as index, naming(_given(body, "labels", "themes")):
+        return index.relabel(body.labels, themes=body.themes)
+
+
+@post("/remove", changes=True)
+def remove(service: Service, body: schemas.RemoveRequest) -> Change:
+    """Erase calls from the index and the review batches. An id may be one that only a batch has."""
+    service.check_count("ids", len(body.ids))
+    if not (body.ids or body.where):
+        raise InputError("say which calls to erase, with `ids` or `where`")
+    with service.index.editing() as index, naming(_given(body, "ids", "where")):
+        waiting = {id_ for id_ in service.reviews.waiting_ids() & {*body.ids} if id_ not in index}
+        stored = [id_ for id_ in body.ids if id_ not in waiting]
+        change = index.remove(stored, where=body.where or None)
+    service.reviews.erase(waiting)
+    return msgspec.structs.replace(change, removed=change.removed + len(waiting))
+
+
+@router.get("/calls/{id:path}", **description.route(None, schemas.StoredCall))
+def stored_call(request: Request, id: str) -> Response:
+    """Give one stored call, or 404."""
+    index = service_of(request).index.current()
+    if id not in index:
+        raise HTTPException(404, f"id: the index has no call {id!r}")
+    (call,) = index.calls([id])
+    return json_response(
+        schemas.StoredCall(
+            id=call.id,
+            label=call.label,
+            other_labels=list(call.other_labels),
+            group=call.group,
+            metadata=dict(call.metadata),
+            turns=list(call.turns),
+        )
+    )
+
+
+@router.get("/info", **description.route(None, Summary))
+def info(request: Request) -> Response:
+    """Describe the index, as `qindex info --json` does."""
+    return json_response(service_of(request).index.current().info())
+
+
+@router.get("/health", **description.route(None, schemas.Health))
+def health(request: Request) -> Response:
+    """Say whether the server can answer. This is the only route that needs no token."""
+    try:
+        service_of(request).index.current()
+    except IndexFileError:  # its message names the path, which is not for anonymous callers
+        raise HTTPException(503, "the index cannot be read") from None
+    return json_response(schemas.Health("ok"))
+
+
+def _decode(decoder: msgspec.json.Decoder[Any], content: bytes) -> Any:
+    try:
+        return decoder.decode(content)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error)) from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise HTTPException(400, f"body: is not valid JSON ({error})") from None
+
+
+def _calls(items: Sequence[dict[str, Any] | str]) -> Iterator[Call | str]:
+    for position, item in enumerate(items):
+        yield item if isinstance(item, str) else _call(item, position)
+
+
+def _call(record: dict[str, Any], position: int) -> Call:
+    return call_from_record(record, place=f"calls[{position}]")
+
+
+def _given(body: schemas.Body, *fields: str) -> str:
+    """Those of the fields that the request has filled in."""
+    return " or ".join(field for field in fields if getattr(body, field))

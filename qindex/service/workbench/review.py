@@ -1,0 +1,137 @@
+"""The Review pages: the list of batches, one doubtful call at a time, and applying decisions."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, HTTPException, Query, Request, Response, UploadFile
+from fastapi import Path as InPath
+
+from qindex.errors import InputError
+from qindex.review_store import Batch, Item
+from qindex.service.rendering import page, redirect
+from qindex.service.state import Reading, Service, Writing
+from qindex.service.workbench import batches
+from qindex.service.workbench.cards import card_of
+
+_LARGEST_NUMBER = 2**63 - 1  # that SQLite can hold
+
+Number = Annotated[int, InPath(ge=0, le=_LARGEST_NUMBER)]
+
+router = APIRouter(prefix="/review")
+
+
+@router.get("")
+def list_batches(request: Request, service: Reading) -> Response:
+    return page(request, "batches.html", batches=service.reviews.batches())
+
+
+@router.post("")
+def upload(service: Writing, files: list[UploadFile]) -> Response:
+    uploaded = batches.upload(service, files)
+    return redirect(f"/review/{uploaded.batch}", left_out=uploaded.left_out or None)
+
+
+@router.post("/audit")
+def audit(service: Writing) -> Response:
+    return redirect(f"/review/{batches.audit(service)}")
+
+
+@router.get("/{batch}")
+def show_call(
+    request: Request,
+    service: Reading,
+    batch: Number,
+    item: Annotated[int | None, Query(ge=0, le=_LARGEST_NUMBER)] = None,
+    left_out: int = 0,
+    applied: int = 0,
+) -> Response:
+    """Show the given item, or else the next one that has no decision."""
+    shown = None if item is None else service.reviews.item(batch, item)
+    if shown is None or _is_erased(service, shown):
+        shown = _next_item(service, batch)
+    index = service.index.current()
+    return page(
+        request,
+        "review.html",
+        batch=batch_numbered(service, batch),
+        item=shown,
+        card=shown and card_of(index, shown),
+        themes=index.themes,
+        left_out=left_out,
+        applied=applied,
+    )
+
+
+@router.get("/{batch}/apply")
+def show_decisions(request: Request, service: Reading, batch: Number) -> Response:
+    return page(
+        request,
+        "apply.html",
+        batch=batch_numbered(service, batch),
+        items=service.reviews.items(batch, "decided"),
+        themes=set(service.index.current().themes),
+    )
+
+
+@router.post("/{batch}/apply")
+def apply(service: Writing, batch: Number, new_themes: Annotated[bool, Form()] = False) -> Response:
+    items = service.reviews.items(batch, "decided")
+    labels = {item.id: item.label for item in items if item.label}
+    batches.apply(service, batch, items, labels, new_themes=new_themes)
+    return redirect(f"/review/{batch}", applied=len(labels))
+
+
+@router.post("/{batch}/undo")
+def undo(service: Writing, batch: Number) -> Response:
+    return redirect(f"/review/{batch}", item=service.reviews.undo(batch))
+
+
+@router.post("/{batch}/reopen")
+def reopen_skipped(service: Writing, batch: Number) -> Response:
+    service.reviews.reopen_skipped(batch)
+    return redirect(f"/review/{batch}")
+
+
+@router.post("/{batch}/discard")
+def discard(service: Writing, batch: Number) -> Response:
+    service.reviews.discard(batch)
+    return redirect("/review")
+
+
+@router.post("/{batch}/{item}")
+def decide(
+    service: Writing, batch: Number, item: Number, label: Annotated[str, Form()]
+) -> Response:
+    if not label.strip():
+        raise InputError("label: a theme needs a name")
+    return _record(service, batch, item, label.strip())
+
+
+@router.post("/{batch}/{item}/skip")
+def skip(service: Writing, batch: Number, item: Number) -> Response:
+    return _record(service, batch, item, None)
+
+
+def batch_numbered(service: Service, number: int) -> Batch:
+    batch = service.reviews.batch(number)
+    if batch is None:
+        raise HTTPException(404, "There is no such batch. It may have been discarded.")
+    return batch
+
+
+def _record(service: Service, batch: int, item: int, label: str | None) -> Response:
+    if not service.reviews.decide(batch, item, label):
+        raise HTTPException(409, "This call was applied or erased meanwhile. Reload the page.")
+    return redirect(f"/review/{batch}")
+
+
+def _next_item(service: Service, batch: int) -> Item | None:
+    while items := service.reviews.items(batch, "open", limit=1):
+        if not _is_erased(service, items[0]):
+            return items[0]
+        service.reviews.erase([items[0].id])
+    return None
+
+
+def _is_erased(service: Service, item: Item) -> bool:
+    """True if the index was swapped for one without the call, by means that skip the store."""
+    return item.call is None and item.id not in service.index.current()
