@@ -16,6 +16,10 @@ class InputError(QindexError, ValueError):
     """Calls or labels cannot be used as they are."""
 
 
+class NewThemeError(InputError):
+    """A label would start a new theme, but looks like a typo or a note."""
+
+
 class UsageError(QindexError, ValueError):
     """A setting or an argument is unknown or out of range."""
 

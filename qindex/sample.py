@@ -16,6 +16,7 @@ from pathlib import Path
 import msgspec
 
 from qindex.calls import Call, Turn
+from qindex.outputs import open_output
 
 _FIRST_DAY = date(2025, 3, 3)
 _DAYS = 56
@@ -57,12 +58,12 @@ def sample_calls(count: int, seed: int = 0) -> Iterator[Call]:
 def write_calls(calls: Iterable[Call], path: str | Path) -> None:
     """Stream calls to a JSON Lines file, with their metadata as further fields of each line."""
     encode = msgspec.json.Encoder().encode
-    with Path(path).open("wb") as file:
+    with open_output(path) as file:
         for call in calls:
             record = {"id": call.id, "label": call.label, **call.metadata, "turns": call.turns}
             if call.group is not None:
                 record["group"] = call.group
-            file.write(encode(record) + b"\n")
+            file.write(encode(record).decode() + "\n")
 
 
 def _call(call_id: str, phrases: _Phrases, rng: random.Random) -> Call:
