@@ -1,10 +1,12 @@
 """qindex compare"""
 
 from contextlib import ExitStack
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import qindex
 from qindex.errors import UsageError
 
 from .inputs import Columns, Encoding, Labels, SkipBad, reading
@@ -20,7 +22,7 @@ def _input(text: str, panel: str | None = None) -> Any:
     return typer.Option(metavar="INPUT", help=text, rich_help_panel=panel, show_default=False)
 
 
-_ASR = "The same calls as a recogniser heard them, for the papers' four conditions"
+_ASR = "The same calls from a speech recogniser, for the papers' four conditions"
 
 
 def compare(
@@ -34,7 +36,7 @@ def compare(
         typer.Option(
             "--system",
             metavar="NAME|FILE.toml",
-            help="A system to compare, or adaboost. Repeatable; all of them by default.",
+            help="A system to compare, or adaboost or strong-svm. Repeatable; all by default.",
         ),
     ] = None,
     tune: Annotated[
@@ -49,13 +51,11 @@ def compare(
     encoding: Encoding = None,
     skip_bad: SkipBad = False,
 ) -> None:
-    """Compare systems on your corpus, beside TF-IDF KNN, a linear SVM and shuffled words."""
-    from qindex.evaluation import comparison
-
-    heard = [path for path in (asr_train, asr_dev, asr_test) if path is not None]
-    if 0 < len(heard) < 3:
+    """Compare the systems with each other and with scikit-learn's classifiers, on your calls."""
+    asr = [path for path in (asr_train, asr_dev, asr_test) if path is not None]
+    if 0 < len(asr) < 3:
         raise UsageError("give --asr-train, --asr-dev and --asr-test together")
-    if heard and more_train:
+    if asr and more_train:
         raise UsageError("with ASR transcripts, give each input its own option")
     with ExitStack() as readings:
 
@@ -66,10 +66,9 @@ def compare(
                 )
             )
 
-        def splits(*paths: str) -> comparison.Splits:
-            return comparison.Splits.of(map(read, paths[:-2]), read(paths[-2]), read(paths[-1]))
-
-        manual = splits(*train, *more_train or (), dev, test)
-        asr = splits(*heard) if heard else None
-        compared = comparison.compare_splits(manual, asr, systems or comparison.SYSTEMS, tune=tune)
-        (show_json if as_json else show_comparison)(compared)
+        recognised = (read(asr[0]), read(asr[1]), read(asr[2])) if asr else None
+        training = chain.from_iterable([read(path) for path in [*train, *(more_train or ())]])
+        comparison = qindex.compare(
+            training, read(dev), read(test), systems or None, asr=recognised, tune=tune
+        )
+        (show_json if as_json else show_comparison)(comparison)

@@ -41,7 +41,7 @@ def evaluate(
     encoding: Encoding = None,
     skip_bad: SkipBad = False,
 ) -> None:
-    """Compare exact with approximate search, on accuracy and speed."""
+    """Measure an index's accuracy and speed, with exact search beside approximate."""
     if report:
         check_page(report, [path, labels, *(test or [])])
     index = open_index(context, path, cluster)

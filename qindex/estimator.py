@@ -26,7 +26,16 @@ _SETTINGS = ("k", "vote", "segments", "spread", "absent", "words_per_theme")
 class QuaternionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Classify texts or calls by their nearest training calls. It needs no vectoriser.
 
-    A setting left at None keeps the system's value. `settings` holds any of the others.
+    Args:
+        system: a built-in system's name, a TOML file, or `Settings`.
+        k: how many neighbours vote. Here and below, None keeps the system's value.
+        vote: how their votes are weighted.
+        segments: how a call is cut into four parts.
+        spread: the setting of that name, for the weighted distance.
+        absent: how the angle treats a word that only one of two calls has.
+        words_per_theme: how many words of each theme make up the vocabulary; 0 keeps all.
+        settings: any other fields of `Settings`.
+        search: "exact", "approx", or "auto" for whichever does less work.
 
     Attributes:
         classes_: the sorted labels, in the order of `predict_proba`'s columns.
@@ -58,11 +67,12 @@ class QuaternionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.search = search
 
     def fit(self, X: Texts, y: ArrayLike) -> Self:  # noqa: N803 (scikit-learn's name)
+        """Index the texts or calls in `X` with the labels in `y`."""
         calls, targets = _calls(X), column_or_1d(y, warn=True)
         check_consistent_length(calls, targets)
         check_classification_targets(targets)
         classes, themes, counts = np.unique(targets, return_inverse=True, return_counts=True)
-        # Padded, so that tied calls, which go by id, go by position.
+        # Ties are broken by id, so zero-padding makes that the order of position.
         numbered = (
             replace(call, id=f"{position:09}", label=f"{theme:09}")
             for position, (call, theme) in enumerate(zip(calls, themes.tolist(), strict=True))
@@ -74,6 +84,7 @@ class QuaternionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return self
 
     def predict(self, X: Texts) -> NDArray[Any]:  # noqa: N803
+        """The class of each text."""
         winners: I64 = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
@@ -82,14 +93,14 @@ class QuaternionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         check_is_fitted(self)
         results = self.index_.query(_calls(X), top=0, search=self.search)
         shares = np.zeros((len(results), len(self.classes_)))
-        for line, result in zip(shares, results, strict=True):
+        for row, result in zip(shares, results, strict=True):
             if result.label is None:
-                line[:] = self.class_prior_
+                row[:] = self.class_prior_
                 continue
-            line[list(map(int, result.votes))] = list(result.votes.values())
+            row[list(map(int, result.votes))] = list(result.votes.values())
             # A tied vote goes to the nearer neighbour, and `argmax` has to agree.
-            if line.argmax() != int(result.label):
-                line[int(result.label)] = np.nextafter(line.max(), 2)
+            if row.argmax() != int(result.label):
+                row[int(result.label)] = np.nextafter(row.max(), 2)
         return shares
 
     def kneighbors(
@@ -112,10 +123,10 @@ class QuaternionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         results = list(inquiry.answer_stored(ids) if X is None else inquiry.answer(_calls(X)))
         distances = np.full((len(results), depth), np.inf)
         positions = np.full((len(results), depth), len(index), np.int64)
-        for line, result in enumerate(results):
+        for row, result in enumerate(results):
             found = result.neighbors
-            distances[line, : len(found)] = [neighbor.distance for neighbor in found]
-            positions[line, : len(found)] = [int(neighbor.id) for neighbor in found]
+            distances[row, : len(found)] = [neighbor.distance for neighbor in found]
+            positions[row, : len(found)] = [int(neighbor.id) for neighbor in found]
         return (distances, positions) if return_distance else positions
 
     def __sklearn_tags__(self) -> Any:

@@ -16,10 +16,10 @@ _MAIN_CONFUSIONS = 8
 
 def say_what_was_scored(evaluation: "Evaluation") -> None:
     if evaluation.held_out:
-        say(f"Held out {evaluation.held_out:,} stored calls, and built an index without them.")
+        say(f"Held out {evaluation.held_out:,} stored calls, so that no answer is given away.")
     if evaluation.left_in_index:
         say(
-            "The index holds all of the test calls or their groups, so only a part was held out. "
+            "The index would be almost empty without the test calls, so only a part was held out. "
             f"Not scored: {evaluation.left_in_index:,}"
         )
     if evaluation.repeated:
@@ -29,10 +29,12 @@ def say_what_was_scored(evaluation: "Evaluation") -> None:
     if unknown := evaluation.unknown_themes:
         say(f"Test themes that the index lacks, so scored as wrong: {', '.join(unknown)}")
     if evaluation.approx.search == "exact":
-        say("No shortlist is known to reach the recall target here, so approx searched exactly.")
+        say("Approximate search cannot promise the recall target here, so both columns are exact.")
 
 
 def show_evaluation(evaluation: "Evaluation") -> None:
+    """The headline figures first, and then the detail."""
+    show(side_by_side({"": evaluation}))
     exact = evaluation.exact
     themes = [
         (name, f"{theme.calls:,}", *map(percent, (theme.precision, theme.recall, theme.f1)))
@@ -53,7 +55,8 @@ def show_evaluation(evaluation: "Evaluation") -> None:
             )
             for row in exact.rejection
         ]
-        show(table("Rejection", ["confidence below", "rejected", "precision", "recall", "F"], rows))
+        headings = ["confidence below", "sent to review", "accuracy of the rest", "recall", "F"]
+        show(table("Review thresholds", headings, rows))
     if evaluation.sweep:
         points = [
             (
@@ -75,7 +78,6 @@ def show_evaluation(evaluation: "Evaluation") -> None:
             "searches/s",
         ]
         show(table("Shortlists", headings, points))
-    show(side_by_side({"": evaluation}))
 
 
 def side_by_side(evaluations: Mapping[str, "Evaluation"]) -> Table:
@@ -92,11 +94,10 @@ def side_by_side(evaluations: Mapping[str, "Evaluation"]) -> Table:
         "calibration error": lambda f: (
             "–" if f.calibration_error is None else f"{f.calibration_error:.3f}"
         ),
-        f"recall@{first.depth}": lambda f: f"{f.recall:.3f}",
-        "one call, p50 ms": lambda f: f"{f.p50_ms:.2f}",
+        f"neighbour recall@{first.depth}": lambda f: f"{f.recall:.3f}",
+        "one call, median ms": lambda f: f"{f.p50_ms:.2f}",
         "one call, p95 ms": lambda f: f"{f.p95_ms:.2f}",
         "batch, calls/s": lambda f: f"{f.calls_per_second:,.0f}",
-        "searches/s": lambda f: f"{f.searches_per_second:,.0f}",
     }
     columns = [figures for each in evaluations.values() for figures in (each.exact, each.approx)]
     rows = [[name, *map(line, columns)] for name, line in lines.items()]
@@ -104,5 +105,5 @@ def side_by_side(evaluations: Mapping[str, "Evaluation"]) -> Table:
     headings = [
         f"{name} {search}".strip() for name in evaluations for search in ("exact", "approx")
     ]
-    title = f"{first.calls:,} calls against {first.indexed_calls:,}"
-    return table(title, ["", *headings], [*rows, ["themes changed", *changed]])
+    title = f"{first.calls:,} calls scored against {first.indexed_calls:,} indexed calls"
+    return table(title, ["", *headings], [*rows, ["answers unlike exact", *changed]])

@@ -44,9 +44,7 @@ def show_summary(summary: "Summary") -> None:
         "calls": f"{summary.calls:,} ({summary.labelled:,} labelled)",
         "added since the last fit": f"{summary.added_since_fit:,}",
         "words": f"{summary.words:,}",
-        "vocabulary": f"{summary.vocabulary:,}",
-        "distinct quaternions": f"{summary.quaternions:,}",
-        "search that auto takes": summary.search,
+        "vocabulary": f"{summary.vocabulary:,} terms",
         "held-out accuracy": percent(summary.held_out_accuracy),
         "sent to review": "all: too few labelled calls or groups"
         if review is None
@@ -60,6 +58,6 @@ def show_summary(summary: "Summary") -> None:
         for name, theme in summary.themes.items()
     ]
     if themes:
-        show(table("", ["theme", "calls", "best words and chunks"], themes, text=3))
+        show(table("", ["theme", "calls", "typical words and phrases"], themes, text=3))
     if summary.trials:
         show_trials(summary.trials)

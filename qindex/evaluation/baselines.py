@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.ensemble import AdaBoostClassifier
@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from qindex.corpus import Corpus
@@ -18,64 +18,96 @@ from qindex.errors import InputError
 from qindex.evaluation.trials import Split
 from qindex.runtime.arrays import Bools
 
-_Candidates = Iterator[tuple[dict[str, Any], Any]]  # settings, and a classifier that has them
-
 _STUMPS, _STUMP_WORDS = 60, 100
 
 
-def _knn(calls: int) -> _Candidates:
+class Outcome(NamedTuple):
+    """The settings that were chosen on dev, and which dev and test calls they get right."""
+
+    changes: dict[str, Any]
+    dev: Bools
+    test: Bools
+
+
+class _Candidate(NamedTuple):
+    settings: dict[str, Any]
+    classifier: Any
+
+
+class _Baseline(NamedTuple):
+    """A vectoriser, and the classifiers to try for a given number of training calls."""
+
+    vectorizer: Callable[[], Any]
+    candidates: Callable[[int], Iterator[_Candidate]]
+
+
+def _word_tfidf() -> Any:
+    return TfidfVectorizer(analyzer=str.split, sublinear_tf=True)
+
+
+def _word_presence() -> Any:
+    return CountVectorizer(analyzer=str.split, binary=True)
+
+
+def _word_and_character_tfidf() -> Any:
+    return make_union(
+        TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 2), sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), min_df=2, sublinear_tf=True),
+    )
+
+
+def _knn(calls: int) -> Iterator[_Candidate]:
     for k in (1, 3, 5, 9, 15, 25, 45):
         if k <= calls:
-            yield {"k": k}, KNeighborsClassifier(k, weights="distance", metric="cosine")
+            yield _Candidate({"k": k}, KNeighborsClassifier(k, weights="distance", metric="cosine"))
 
 
-def _svm(calls: int) -> _Candidates:
+def _svm(calls: int) -> Iterator[_Candidate]:
     for cost in (0.3, 1.0, 3.0, 10.0):
-        yield {"cost": cost}, LinearSVC(C=cost, random_state=0)
+        yield _Candidate({"cost": cost}, LinearSVC(C=cost, random_state=0))
 
 
-def _adaboost(calls: int) -> _Candidates:
-    """Stumps for each theme against the rest: one shared series could not serve many themes."""
+def _balanced_svm(calls: int) -> Iterator[_Candidate]:
+    yield _Candidate({}, LinearSVC(class_weight="balanced", random_state=0))
+
+
+def _adaboost(calls: int) -> Iterator[_Candidate]:
+    """One-vs-rest, because a single series of stumps cannot tell many themes apart."""
     stumps = AdaBoostClassifier(n_estimators=_STUMPS, random_state=0)
-    yield {}, OneVsRestClassifier(make_pipeline(SelectKBest(chi2, k=_STUMP_WORDS), stumps))
+    selected = make_pipeline(SelectKBest(chi2, k=_STUMP_WORDS), stumps)
+    yield _Candidate({}, OneVsRestClassifier(selected))
 
 
-_BASELINES: dict[str, Callable[[int], _Candidates]] = {
-    "knn": _knn,
-    "svm": _svm,
-    "adaboost": _adaboost,
+BASELINES = {
+    "knn": _Baseline(_word_tfidf, _knn),
+    "svm": _Baseline(_word_tfidf, _svm),
+    "strong-svm": _Baseline(_word_and_character_tfidf, _balanced_svm),
+    "adaboost": _Baseline(_word_presence, _adaboost),
 }
 
 
-def run_baseline(name: str, dev: Split, test: Split) -> tuple[dict[str, Any], Bools, Bools]:
-    """The settings that are best on dev, and which dev and test calls they get right.
-
-    The two splits have the same training calls.
-    """
+def run_baseline(name: str, dev: Split, test: Split) -> Outcome:
+    """Choose a baseline's settings on dev and score them. The splits share their training calls."""
     training = dev.training.take(np.flatnonzero(dev.training.labelled))
-    if name == "adaboost":
-        vectorizer = CountVectorizer(analyzer=list, binary=True)
-    else:
-        vectorizer = TfidfVectorizer(analyzer=list, sublinear_tf=True)
+    vectorizer = BASELINES[name].vectorizer()
     try:
         # Small corpora draw warnings about convergence, and about having few words to select.
         with warnings.catch_warnings(action="ignore"):
-            vectors = vectorizer.fit_transform(_words(training))
-            dev_vectors = vectorizer.transform(_words(dev.held))
-            outcomes = [
-                (
-                    settings,
-                    model,
-                    model.fit(vectors, training.labels).predict(dev_vectors) == dev.held.labels,
-                )
-                for settings, model in _BASELINES[name](len(training))
+            vectors = vectorizer.fit_transform(_texts(training))
+            dev_vectors = vectorizer.transform(_texts(dev.held_out))
+            candidates = list(BASELINES[name].candidates(len(training)))
+            on_dev = [
+                each.classifier.fit(vectors, training.labels).predict(dev_vectors)
+                == dev.held_out.labels
+                for each in candidates
             ]
-            settings, model, on_dev = max(outcomes, key=lambda outcome: outcome[2].sum())
-            on_test = model.predict(vectorizer.transform(_words(test.held))) == test.held.labels
+            best = int(np.argmax(np.sum(on_dev, axis=1)))
+            test_vectors = vectorizer.transform(_texts(test.held_out))
+            on_test = candidates[best].classifier.predict(test_vectors) == test.held_out.labels
     except ValueError as error:
         raise InputError(f"{name} cannot learn from these calls: {error}") from None
-    return settings, on_dev, on_test
+    return Outcome(candidates[best].settings, on_dev[best], on_test)
 
 
-def _words(calls: Corpus) -> Iterator[list[str]]:
-    return map(calls.transcripts.words, range(len(calls)))
+def _texts(calls: Corpus) -> list[str]:
+    return [" ".join(calls.transcripts.words(row)) for row in range(len(calls))]

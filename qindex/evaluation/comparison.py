@@ -1,5 +1,6 @@
 """The papers' experiment: every system under every condition, beside baselines and a control."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -8,41 +9,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qindex.calls import Call
-from qindex.corpus import Corpus
+from qindex.corpus import Corpus, checked_call
 from qindex.errors import InputError
-from qindex.evaluation.baselines import run_baseline
-from qindex.evaluation.metrics import wilson_interval
-from qindex.evaluation.paired import mcnemar
-from qindex.evaluation.trials import Bench, Split
+from qindex.evaluation.baselines import BASELINES, Outcome, run_baseline
+from qindex.evaluation.metrics import Interval, wilson_interval
+from qindex.evaluation.significance import mcnemar
+from qindex.evaluation.trials import Split, TrialRunner, leaks_into
 from qindex.evaluation.tuning import Tuner
 from qindex.runtime.arrays import Bools, rows_of
 from qindex.runtime.progress import track
 from qindex.settings import Settings, differences, load_settings
-from qindex.splits import leaking
 
 SYSTEMS = (
     *("tfidf", "ts1", "ts2", "ts3", "ts4", "m4d", "lrq", "ssq"),
     *("words", "keywords", "chunks", "adaboost"),
-    *("weighted", "fused"),
+    *("weighted", "fused", "strong-svm"),
 )
-_ALWAYS = ("knn", "svm")
-_BASELINES = ("adaboost", *_ALWAYS)
-
-
-class Splits(NamedTuple):
-    """One kind of transcript of a corpus."""
-
-    train: Corpus
-    dev: Corpus
-    test: Corpus
-
-    @classmethod
-    def of(
-        cls, train: Iterable[Iterable[Call]], dev: Iterable[Call], test: Iterable[Call]
-    ) -> "Splits":
-        """`train` has one source or several. Two may hold transcripts of the same call."""
-        training = Corpus.join(*map(Corpus.to_store, train))
-        return cls(training, Corpus.to_store(dev), Corpus.to_store(test))
+_ALWAYS_COMPARED = ("knn", "svm")
 
 
 @dataclass(frozen=True)
@@ -50,11 +33,7 @@ class Score:
     """An accuracy, and its 95% Wilson interval."""
 
     accuracy: float
-    interval: tuple[float, float]
-
-    @classmethod
-    def of(cls, correct: Bools) -> "Score":
-        return cls(float(correct.mean()), wilson_interval(int(correct.sum()), len(correct)))
+    interval: Interval
 
 
 @dataclass(frozen=True)
@@ -65,7 +44,7 @@ class Row:
         changes: the settings that were chosen on dev.
         p_against_best: None for the best system itself.
         shuffled: its test score when every call's words, in training too, are in random order.
-            None for a system that does not read their order.
+            None for a baseline, and for a system that ignores word order.
     """
 
     system: str
@@ -79,10 +58,13 @@ class Row:
 
 @dataclass(frozen=True)
 class Condition:
-    """`name` is test/train, as the papers write it. `best` is the best system on the test calls.
+    """All the systems, trained on one kind of transcript and tested on one.
 
-    `set_aside` counts the training and dev calls that were dropped because they share a text or a
-    group with a call of a later split.
+    Attributes:
+        name: "test/train", as the papers write it, such as "ASR/manual".
+        set_aside: how many training and dev calls were dropped because they share a text or a
+            group with a call of a later split.
+        best: the most accurate system on the test calls.
     """
 
     name: str
@@ -96,14 +78,20 @@ class Condition:
 
 @dataclass(frozen=True)
 class Comparison:
+    """What `compare` returns: one condition, or the papers' four."""
+
     conditions: list[Condition]
 
 
-class _Outcome(NamedTuple):
+class _Splits(NamedTuple):
+    train: Corpus
+    dev: Corpus
+    test: Corpus
+
+
+class _Run(NamedTuple):
     system: str
-    changes: dict[str, Any]
-    dev: Bools
-    test: Bools
+    outcome: Outcome
     shuffled: Bools | None = None
 
 
@@ -111,34 +99,38 @@ def compare(
     train: Iterable[Call],
     dev: Iterable[Call],
     test: Iterable[Call],
-    systems: Sequence[str | PathLike[str]] = SYSTEMS,
+    systems: Sequence[str | PathLike[str]] | None = None,
     *,
     asr: tuple[Iterable[Call], Iterable[Call], Iterable[Call]] | None = None,
     tune: bool = True,
 ) -> Comparison:
-    """Score the systems, `knn` and `svm` on the test calls, with settings chosen on dev.
+    """Score several systems on the same test calls, with their settings chosen on dev.
 
     Args:
-        asr: the three splits as a recogniser heard them, for the papers' four conditions.
-        tune: if false, only the baselines' settings are chosen.
+        train: labelled calls to fit on. Ids may repeat, as with two transcripts of one call.
+        dev: labelled calls to choose settings on.
+        test: labelled calls to score.
+        systems: built-in systems, TOML files, or the baselines "adaboost" and "strong-svm". By
+            default, all that need no extra. The baselines "knn" and "svm" are always added.
+        asr: train, dev and test as a speech recogniser transcribed them. This gives the papers'
+            four conditions.
+        tune: if false, only the baselines' settings are chosen on dev.
+
+    Returns:
+        Each system's accuracy under each condition, with intervals and significance tests.
+
+    Raises:
+        InputError: a split has no usable labelled calls, or training has only one theme.
+        UsageError: a system is unknown.
     """
-    heard = asr and Splits.of([asr[0]], asr[1], asr[2])
-    return compare_splits(Splits.of([train], dev, test), heard, systems, tune=tune)
-
-
-def compare_splits(
-    manual: Splits,
-    asr: Splits | None = None,
-    systems: Sequence[str | PathLike[str]] = SYSTEMS,
-    *,
-    tune: bool = True,
-) -> Comparison:
-    entrants = [
-        str(system) if system in _BASELINES else load_settings(system)
-        for system in dict.fromkeys([*systems, *_ALWAYS])
+    contenders = [
+        str(system) if system in BASELINES else load_settings(system)
+        for system in dict.fromkeys([*(SYSTEMS if systems is None else systems), *_ALWAYS_COMPARED])
     ]
+    manual = _Splits(*map(_corpus, (train, dev, test)))
+    conditions = _conditions(manual, None if asr is None else _Splits(*map(_corpus, asr)))
     return Comparison(
-        [_condition(name, splits, entrants, tune) for name, splits in _conditions(manual, asr)]
+        [_run_condition(name, splits, contenders, tune) for name, splits in conditions.items()]
     )
 
 
@@ -150,50 +142,73 @@ def shuffled(calls: Corpus) -> Corpus:
     return replace(calls, transcripts=replace(transcripts, tokens=tokens))
 
 
-def _conditions(manual: Splits, asr: Splits | None) -> Iterator[tuple[str, Splits]]:
+def _corpus(calls: Iterable[Call]) -> Corpus:
+    """Ids only break ties here, so a repeated id gets a suffix and is not refused."""
+
+    def with_unique_ids() -> Iterator[Call]:
+        seen = Counter[str]()
+        for call in map(checked_call, calls):
+            seen[call.id] += 1
+            yield call if seen[call.id] == 1 else replace(call, id=f"{call.id} #{seen[call.id]}")
+
+    return Corpus.to_store(with_unique_ids())
+
+
+def _conditions(manual: _Splits, asr: _Splits | None) -> dict[str, _Splits]:
     if asr is None:
-        yield "test/train", manual
-        return
-    yield "manual/manual", manual
-    yield "ASR/manual", asr._replace(train=manual.train)
-    yield "ASR/ASR", asr
-    yield "ASR/both", asr._replace(train=Corpus.join(manual.train, asr.train))
+        return {"test/train": manual}
+    return {
+        "manual/manual": manual,
+        "ASR/manual": asr._replace(train=manual.train),
+        "ASR/ASR": asr,
+        "ASR/both": asr._replace(train=Corpus.join(manual.train, asr.train)),
+    }
 
 
-def _condition(name: str, splits: Splits, entrants: list[str | Settings], tune: bool) -> Condition:
-    test = Split.apart(splits.train, splits.test, "test")
-    dev_leaks = leaking(
-        splits.dev.split_columns, splits.test.transcripts.digests, splits.test.group_hashes
-    )
-    if len(dev_leaks) and dev_leaks.all():
-        raise InputError("there are no dev calls apart from the test calls")
-    dev = Split.apart(test.training, splits.dev.take(np.flatnonzero(~dev_leaks)), "dev")
-    set_aside = test.set_aside + dev.set_aside + int(dev_leaks.sum())
-    test = Split(dev.training, test.held)
+def _run_condition(
+    name: str, splits: _Splits, contenders: list[str | Settings], tune: bool
+) -> Condition:
+    dev, test = _without_leaks(splits)
     if len(set(test.training.labels) - {None}) < 2:
         raise InputError("the training calls have one theme; a comparison needs two or more")
-    tuner, bench = Tuner([Bench(dev)]), Bench(test)
-    control = Bench(Split(shuffled(test.training), shuffled(test.held)))
+    tuner, tester = Tuner([dev]), TrialRunner(test)
+    control = TrialRunner(Split(shuffled(test.training), shuffled(test.held_out)))
 
-    def run(entrant: str | Settings) -> _Outcome:
-        if isinstance(entrant, str):
-            return _Outcome(entrant, *run_baseline(entrant, dev, test))
-        chosen = tuner.refine(entrant) if tune else entrant
-        return _Outcome(
-            entrant.system,
-            differences(chosen, entrant),
-            tuner.correct(chosen),
-            bench.correct(chosen),
-            control.correct(chosen) if _reads_order(chosen) else None,
+    def run(contender: str | Settings) -> _Run:
+        if isinstance(contender, str):
+            return _Run(contender, run_baseline(contender, dev, test))
+        chosen = tuner.refine(contender) if tune else contender
+        return _Run(
+            contender.system,
+            Outcome(differences(chosen, contender), tuner.correct(chosen), tester.correct(chosen)),
+            control.correct(chosen) if _uses_word_order(chosen) else None,
         )
 
-    outcomes = list(map(run, track(entrants, f"Comparing {name}", len(entrants))))
-    best = max(outcomes, key=lambda outcome: int(outcome.test.sum()))
-    sizes = len(test.training), len(dev.held), len(test.held), set_aside
-    return Condition(name, *sizes, best.system, [_row(outcome, best) for outcome in outcomes])
+    runs = list(map(run, track(contenders, f"Comparing {name}", len(contenders))))
+    best = max(runs, key=lambda each: int(each.outcome.test.sum()))
+    return Condition(
+        name=name,
+        train_calls=len(test.training),
+        dev_calls=len(dev.held_out),
+        test_calls=len(test.held_out),
+        set_aside=test.set_aside,
+        best=best.system,
+        systems=[_row(each, best) for each in runs],
+    )
 
 
-def _reads_order(settings: Settings) -> bool:
+def _without_leaks(splits: _Splits) -> tuple[Split, Split]:
+    """The dev split and the test split, with the same training calls."""
+    test = Split.without_leaks(splits.train, splits.test, "test")
+    dev_leaks = leaks_into(splits.dev, splits.test)
+    if len(dev_leaks) and dev_leaks.all():
+        raise InputError("there are no dev calls apart from the test calls")
+    dev = Split.without_leaks(test.training, splits.dev.take(np.flatnonzero(~dev_leaks)), "dev")
+    set_aside = test.set_aside + dev.set_aside + int(dev_leaks.sum())
+    return dev, Split(dev.training, test.held_out, set_aside)
+
+
+def _uses_word_order(settings: Settings) -> bool:
     if settings.chunks or settings.scores == "linear":
         return True
     if settings.scores == "centroid" and settings.blend == 1:
@@ -201,14 +216,18 @@ def _reads_order(settings: Settings) -> bool:
     return settings.measure != "cosine" or settings.only_segment > 0
 
 
-def _row(outcome: _Outcome, best: _Outcome) -> Row:
-    control = outcome.shuffled
+def _row(run: _Run, best: _Run) -> Row:
+    test, control = run.outcome.test, run.shuffled
     return Row(
-        system=outcome.system,
-        changes=outcome.changes,
-        dev=Score.of(outcome.dev),
-        test=Score.of(outcome.test),
-        p_against_best=None if outcome is best else mcnemar(outcome.test, best.test),
-        shuffled=None if control is None else Score.of(control),
-        p_against_shuffled=None if control is None else mcnemar(outcome.test, control),
+        system=run.system,
+        changes=run.outcome.changes,
+        dev=_score(run.outcome.dev),
+        test=_score(test),
+        p_against_best=None if run is best else mcnemar(test, best.outcome.test),
+        shuffled=None if control is None else _score(control),
+        p_against_shuffled=None if control is None else mcnemar(test, control),
     )
+
+
+def _score(correct: Bools) -> Score:
+    return Score(float(correct.mean()), wilson_interval(int(correct.sum()), len(correct)))

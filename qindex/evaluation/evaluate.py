@@ -1,4 +1,4 @@
-"""Exact search beside approximate, on calls whose labels the index has not learnt from."""
+"""Score an index on held-out calls, with exact search beside approximate."""
 
 import operator
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from qindex.calls import Call
 from qindex.corpus import Corpus, checked_call
 from qindex.errors import FEW_GROUPS, InputError
 from qindex.evaluation import metrics
-from qindex.evaluation.metrics import Confusion, Rejection, ThemeFigures
+from qindex.evaluation.metrics import Confusion, Interval, Rejection, ThemeFigures
 from qindex.evaluation.sweep import Point, sweep
 from qindex.evaluation.timing import timed
 from qindex.index import Index
@@ -23,23 +23,30 @@ from qindex.runtime.progress import step
 from qindex.splits import FOLDS, distinct_rows, folds, leaking
 
 _SEED = 0
-_MOST_HELD_OUT = 5_000
-_TIMED_SINGLY = 200
+_MAX_HELD_OUT = 5_000
+_LATENCY_SAMPLE = 200
 _THRESHOLDS = (0.0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
 @dataclass(frozen=True)
 class Figures:
-    """How one search did. `search` is the one that was in fact taken.
+    """How the index did with one kind of search.
 
-    `recall` is at the evaluation's depth. Latencies are for one call, text in and theme out, and
-    `calls_per_second` for a batch; `searches_per_second` is the search alone, in a batch.
-    `accepted` is the row of the rejection table at the index's own threshold.
+    Attributes:
+        search: the search that was used. Approximate search may fall back to exact.
+        recall: recall@k against exact search, where k is the evaluation's `depth`.
+        p50_ms: the median latency of a single query, from text to theme.
+        p95_ms: the 95th percentile of that latency.
+        calls_per_second: throughput from text to theme, in one batch.
+        searches_per_second: throughput of the search alone, in one batch.
+        calibration_error: the expected calibration error, if the index has confidences.
+        accepted: the share sent to review and the accuracy of the rest, at the index's threshold.
+        rejection: the same at a range of thresholds.
     """
 
     search: Literal["exact", "approx"]
     accuracy: float
-    accuracy_interval: tuple[float, float]
+    accuracy_interval: Interval
     macro_f1: float
     recall: float
     p50_ms: float
@@ -55,12 +62,20 @@ class Figures:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`calls` were scored against `indexed_calls`.
+    """What `evaluate` returns.
 
-    `held_out` calls were taken out of the index first, and it was built again without them.
-    Of the test calls, `repeated` ones copy another and count once, `unlabelled` ones could not be
-    scored, and `left_in_index` ones were not scored because the index would have been empty
-    without them. No stored call has the `unknown_themes`.
+    Attributes:
+        calls: how many calls were scored.
+        indexed_calls: how many calls the index held while they were scored.
+        held_out: stored calls that were set aside because they share a text or a group with a
+            scored call. The model was fitted again without them.
+        repeated: test calls that repeat the text of another. Each text is scored once.
+        left_in_index: test calls that were not scored, because setting them all aside would have
+            left almost no index.
+        unlabelled: test calls that have no label to score against.
+        unknown_themes: labels of scored calls that no indexed call has. They count as wrong.
+        themes_changed: the share of calls whose theme differs between the two searches.
+        sweep: recall against speed, if it was asked for.
     """
 
     system: str
@@ -81,9 +96,22 @@ class Evaluation:
 def evaluate(
     index: Index, test: Iterable[Call] | None = None, *, depth: int = 10, with_sweep: bool = False
 ) -> Evaluation:
-    """Score the index on test calls, or else on a seeded fifth of its own.
+    """Measure an index's accuracy, confidence and speed. The index is not changed.
 
-    Stored calls that share a text or a group with a scored call are left out of the index.
+    Stored calls that share a text or a group with a scored call are set aside first, so no answer
+    is given away. Each distinct text is scored once.
+
+    Args:
+        index: the index to score.
+        test: labelled calls. Without them, a seeded fifth of the stored calls is held out.
+        depth: the k of recall@k.
+        with_sweep: also measure recall against speed for each shortlist.
+
+    Returns:
+        The figures for exact and for approximate search.
+
+    Raises:
+        InputError: the index or the test calls have too few labels.
     """
     if with_sweep:
         _ = index.snapshot  # a sharded index has none, and says so before any work
@@ -127,18 +155,18 @@ class _Holdout(NamedTuple):
 def _hold_out(index: Index, test: list[Call]) -> _Holdout:
     if not index.themes:
         raise InputError("the index has no labels to evaluate; build it from labelled calls")
+    tested: Index | None
     if not test:
-        sample = index.sample(FOLDS * _MOST_HELD_OUT, _SEED)
+        sample = index.sample(FOLDS * _MAX_HELD_OUT, _SEED)
         tested, rows = _hold_out_fold(index, sample)
         return _Holdout(tested, list(sample.calls(rows)))
 
     # Ids play no part in scoring, so a test file may repeat them.
     corpus = Corpus.to_store(replace(call, id=str(n), metadata={}) for n, call in enumerate(test))
     rows = distinct = distinct_rows(corpus.transcripts.digests)
-    if (whole := _without_leaks(index, corpus)) is not None:
-        tested = whole
-    else:
-        # The test calls are the stored calls, so only a part of them can be held out.
+    tested = _without_leaks(index, corpus)
+    if tested is None or len(tested) < len(index) / FOLDS:
+        # Nearly all stored calls are test calls too, so only a part of them can be held out.
         tested, rows = _hold_out_fold(index, corpus)
     calls = [test[row] for row in rows]
     return _Holdout(tested, calls, len(test) - len(distinct), len(distinct) - len(rows))
@@ -146,7 +174,7 @@ def _hold_out(index: Index, test: list[Call]) -> _Holdout:
 
 def _hold_out_fold(index: Index, corpus: Corpus) -> tuple[Index, I64]:
     """The index without one fold of `corpus`, and the rows of that fold."""
-    for fold in folds(corpus, _SEED, len(corpus), _MOST_HELD_OUT):
+    for fold in folds(corpus, _SEED, len(corpus), _MAX_HELD_OUT):
         if (tested := _without_leaks(index, corpus.take(fold.held_out))) is not None:
             return tested, fold.held_out
     raise InputError(f"too few labelled calls to hold any out; give other test calls. {FEW_GROUPS}")
@@ -166,10 +194,10 @@ def _figures(
     index: Index, calls: list[Call], search: Literal["exact", "approx"], depth: int, truth: Found
 ) -> tuple[Figures, list[str | None]]:
     with step(f"Evaluating {search} search"):
-        index.query(calls[:1], search=search)  # loads the kernels, which is no query's cost
+        index.query(calls[:1], search=search)  # warm up, so that loading kernels is not timed
         results, seconds = timed(index.query, calls, search=search)
         found, searching = timed(index.search, index.encode(calls), depth, search)
-        singles = calls[:: -(-len(calls) // _TIMED_SINGLY)]
+        singles = calls[:: -(-len(calls) // _LATENCY_SAMPLE)]
         latencies = [1000 * timed(index.query, [call], search=search)[1] for call in singles]
 
     labels, predicted = [call.label or "" for call in calls], [result.label for result in results]

@@ -1,10 +1,12 @@
-"""Figures for answers against the truth."""
+"""Classification and retrieval metrics."""
 
 import math
+import warnings
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +16,17 @@ _Z95 = 1.959964
 _CALIBRATION_BINS = 10
 
 
+class Interval(NamedTuple):
+    """A 95% confidence interval."""
+
+    low: float
+    high: float
+
+
 @dataclass(frozen=True)
 class ThemeFigures:
+    """How one theme did. `calls` is the number of scored calls that have it as their label."""
+
     calls: int
     precision: float
     recall: float
@@ -33,7 +44,10 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Rejection:
-    """A row of the 2011 paper's table. Precision is right/accepted, and recall right/all."""
+    """What happens when answers with a confidence below `threshold` go to review.
+
+    As in the 2011 paper, precision is correct over accepted, and recall is correct over all.
+    """
 
     threshold: float
     accepted: int
@@ -44,45 +58,55 @@ class Rejection:
 
 
 def recall(found: Found, exact: Found) -> float:
-    """The share of the true neighbours that were found. One as near as the last counts too."""
+    """Recall@k against exact search. A neighbour that ties with the k-th counts as a hit."""
     pairs = zip(found.distances, exact.distances, strict=True)
-    hits = sum(min(bisect_right(line, true[-1]), len(true)) for line, true in pairs if true)
+    hits = sum(min(bisect_right(row, true[-1]), len(true)) for row, true in pairs if true)
     wanted = sum(map(len, exact.distances))
     return hits / wanted if wanted else 1.0
 
 
-def wilson_interval(hits: int, total: int) -> tuple[float, float]:
-    """The 95% interval for a share."""
+def wilson_interval(hits: int, total: int) -> Interval:
+    """The 95% Wilson score interval for a proportion.
+
+    SciPy's `binomtest` gives the same, but is too slow for a report's thousands of intervals.
+    """
     centre = hits + _Z95**2 / 2
     half = _Z95 * math.sqrt(hits * (total - hits) / max(total, 1) + _Z95**2 / 4)
-    return max(centre - half, 0) / (total + _Z95**2), min((centre + half) / (total + _Z95**2), 1)
+    scale = total + _Z95**2
+    return Interval(max(centre - half, 0) / scale, min((centre + half) / scale, 1))
 
 
 def theme_figures(
     labels: Sequence[str], predicted: Sequence[str | None]
 ) -> dict[str, ThemeFigures]:
-    """Figures for each theme that is a label or a prediction."""
-    true, given = Counter(labels), Counter(theme for theme in predicted if theme is not None)
-    right = Counter(a for a, b in zip(labels, predicted, strict=True) if a == b)
-    return {
-        theme: ThemeFigures(
-            calls=true[theme],
-            precision=right[theme] / max(given[theme], 1),
-            recall=right[theme] / max(true[theme], 1),
-            f1=2 * right[theme] / (true[theme] + given[theme]),
+    """Precision, recall and F1 for each theme that is a label or a prediction."""
+    # Slow to import, and reports use this module without needing it.
+    from sklearn.metrics import precision_recall_fscore_support
+
+    themes = sorted({*labels, *filter(None, predicted)})
+    numbers = {theme: number for number, theme in enumerate(themes)}
+    # scikit-learn warns when most labels are distinct, which is normal for rare themes.
+    with warnings.catch_warnings(action="ignore"):
+        precisions, recalls, f1s, counts = precision_recall_fscore_support(
+            [numbers[label] for label in labels],
+            [numbers[theme] if theme else -1 for theme in predicted],
+            labels=range(len(themes)),
+            zero_division=0,
         )
-        for theme in sorted(true | given)
+    return {
+        theme: ThemeFigures(int(counts[n]), float(precisions[n]), float(recalls[n]), float(f1s[n]))
+        for theme, n in numbers.items()
     }
 
 
 def confusions(labels: Sequence[str], predicted: Sequence[str | None]) -> list[Confusion]:
-    """Every kind of mistake, the commonest first."""
+    """The off-diagonal cells of the confusion matrix, largest first."""
     counts = Counter((a, b) for a, b in zip(labels, predicted, strict=True) if a != b)
     return [Confusion(*pair, calls) for pair, calls in counts.most_common()]
 
 
 def calibration_error(confidences: Sequence[float], correct: Sequence[bool]) -> float:
-    """The mean gap between confidence and accuracy, over ten bins of equal width."""
+    """Expected calibration error: the mean gap between confidence and accuracy, in ten bins."""
     bins = np.minimum(
         np.multiply(confidences, _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1
     )
@@ -91,6 +115,7 @@ def calibration_error(confidences: Sequence[float], correct: Sequence[bool]) -> 
 
 
 def rejection(confidences: Sequence[float], correct: Sequence[bool], threshold: float) -> Rejection:
+    """The figures for accepting only the answers with at least this confidence."""
     accepted = np.asarray(confidences) >= threshold
     count, right, total = int(accepted.sum()), int((accepted & correct).sum()), len(correct)
     precision = right / count if count else None

@@ -1,4 +1,4 @@
-"""Time a call."""
+"""Time a function."""
 
 import time
 from collections.abc import Callable
@@ -8,7 +8,7 @@ Outcome = TypeVar("Outcome")
 
 
 def timed(work: Callable[..., Outcome], *arguments: Any, **options: Any) -> tuple[Outcome, float]:
-    """What the call returns, and the seconds that it took."""
+    """What `work` returns, and the seconds that it took."""
     start = time.perf_counter()
     outcome = work(*arguments, **options)
     return outcome, time.perf_counter() - start

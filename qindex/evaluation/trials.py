@@ -1,8 +1,8 @@
-"""Answer the same held-out calls under many settings, doing no piece of work twice."""
+"""Score many settings on the same held-out calls, reusing the work that they have in common."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -18,21 +18,18 @@ from qindex.search.searcher import TopK
 from qindex.settings import Settings
 from qindex.splits import distinct_rows, leaking
 
-Work = TypeVar("Work")
+Value = TypeVar("Value")
 
-# The settings that each piece of work depends on.
-_WORDS = ("exclude", "classes")
-_TERMS = (*_WORDS, "chunks", "chunk_gain", "chunk_calls", "disfluencies")
-_KEYWORDS = ("min_purity", "min_coverage")
-_VOCABULARY = (*_TERMS, *_KEYWORDS, "words_per_theme")
-_SEARCH = (*_VOCABULARY, "measure", "segments", "only_segment", "absent", "spread")
-_SAYS = (*_SEARCH, "k", "vote", "ridge")
-_SCORES = {
-    "linear": (*_TERMS, *_KEYWORDS, "scores", "cost"),
-    "centroid": (*_VOCABULARY, "scores", "tf_power", "gini_power", "blend"),
-}
-_LEAST_DEPTH = 32  # a search for fewer neighbours saves little, and could serve fewer trials
-_SEARCHES_KEPT = 3  # each holds a whole index
+# Each stage is cached on every setting but those that it is known to ignore. A setting that is
+# missing from these lists therefore costs some repeated work, and never gives a stale result.
+_UNUSED = {"system", "recall", "target_accuracy", "review_rate"}
+_VOTE = {"k", "vote", "ridge"}
+_SCORER = {"scores", "blend", "tf_power", "gini_power", "cost"}
+_DISTANCE = {"measure", "only_segment", "absent", "spread"}
+_VOCABULARY = {"words_per_theme", "min_purity", "min_coverage"}
+
+_MIN_DEPTH = 32  # a search for fewer neighbours saves little, and would serve fewer trials
+_CACHED_SEARCHES = 3  # each holds a whole index in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,29 +40,87 @@ class Split:
     """
 
     training: Corpus
-    held: Corpus
+    held_out: Corpus
     set_aside: int = 0
 
     @classmethod
-    def apart(cls, training: Corpus, held: Corpus, name: str) -> "Split":
-        """Keep each distinct labelled held-out text, and the training calls that leak none."""
-        if not held.labelled.any():
+    def without_leaks(cls, training: Corpus, held_out: Corpus, name: str) -> "Split":
+        """Keep each distinct labelled held-out text, and the training calls that leak none.
+
+        `name` is what error messages call the held-out calls, such as "dev".
+        """
+        if not held_out.labelled.any():
             raise InputError(
                 f"no {name} call has a label; give labelled calls, or use `labels=...`"
             )
-        held = held.take(np.flatnonzero(held.labelled))
-        leaks = leaking(training.split_columns, held.transcripts.digests, held.group_hashes)
+        held_out = held_out.take(np.flatnonzero(held_out.labelled))
+        leaks = leaks_into(training, held_out)
         if not (training.labelled & ~leaks).any():
             raise InputError(f"there are no labelled training calls apart from the {name} calls")
         return cls(
             training.take(np.flatnonzero(~leaks)),
-            held.take(distinct_rows(held.transcripts.digests)),
+            held_out.take(distinct_rows(held_out.transcripts.digests)),
             int(leaks.sum()),
         )
 
 
+def leaks_into(calls: Corpus, held_out: Corpus) -> Bools:
+    """Which of `calls` would give away the answer to a held-out call."""
+    return leaking(calls.split_columns, held_out.transcripts.digests, held_out.group_hashes)
+
+
+class TrialRunner:
+    """Scores settings on one split. It caches the counts, searches, votes and theme scores."""
+
+    def __init__(self, split: Split) -> None:
+        self._split = split
+        self._counts: dict[bytes, Quaternions] = {}
+        self._searches = _Cache(self._search, _CACHED_SEARCHES)
+        self._votes = _Cache(self._vote)
+        self._scores = _Cache(self._score)
+
+    def correct(self, settings: Settings) -> Bools:
+        """Which held-out calls an index of the training calls gets right, by exact search."""
+        with listening(None):
+            classifier = self._searches.get(settings, ignoring=_VOTE | _SCORER).classifier
+            voters, weights = self._votes.get(settings, ignoring=_SCORER)
+            scores = None
+            if settings.scores != "none":
+                # Only centroid scores depend on the blend.
+                blend = set() if settings.scores == "centroid" else {"blend"}
+                ignored = _VOTE | _DISTANCE | {"segments"} | blend
+                scores = self._scores.get(settings, ignoring=ignored)
+        labels = classifier.labels(classifier.decide(voters, weights, scores, settings.blend))
+        return np.asarray(np.array(labels, object) == self._split.held_out.labels)
+
+    def _search(self, settings: Settings) -> "_Search":
+        key = _counts_key(settings)
+        vote_only = settings.changed(scores="none")
+        classifier = Classifier.fit(self._split.training, vote_only, self._counts.get(key))
+        if not settings.chunks:  # chunks depend on the vocabulary, so their counts are not reused
+            self._counts[key] = classifier.quaternions
+        return _Search(classifier, classifier.encode(self._split.held_out.transcripts))
+
+    def _vote(self, settings: Settings) -> "_WeightedVoters":
+        search = self._searches.get(settings, ignoring=_VOTE | _SCORER)
+        voters = search.voters(settings.k)
+        return _WeightedVoters(voters, search.classifier.says(voters, settings))
+
+    def _score(self, settings: Settings) -> F64 | None:
+        model, _ = learn(self._split.training, settings, self._counts.get(_counts_key(settings)))
+        transcripts = self._split.held_out.transcripts
+        return model.scores(transcripts, model.count(transcripts))
+
+
+class _WeightedVoters(NamedTuple):
+    voters: TopK
+    weights: F64
+
+
 @dataclass(eq=False)
 class _Search:
+    """A fitted classifier, the held-out queries, and their deepest top-k so far."""
+
     classifier: Classifier
     queries: Queries
     nearest: TopK | None = None
@@ -73,70 +128,31 @@ class _Search:
 
     def voters(self, k: int) -> TopK:
         if self.nearest is None or k > self.depth:
-            self.depth = max(k, _LEAST_DEPTH)
+            self.depth = max(k, _MIN_DEPTH)
             self.nearest = self.classifier.voters(self.queries, self.depth)
         return self.nearest.first(k)
 
 
-@dataclass(frozen=True, eq=False)
-class Bench:
-    """One split, and the counts, neighbours, says and scores of the trials on it so far."""
+class _Cache(Generic[Value]):
+    """An LRU cache for a function of the settings."""
 
-    split: Split
-    _counts: dict[bytes, Quaternions] = field(default_factory=dict)
-    _searches: dict[bytes, _Search] = field(default_factory=dict)
-    _says: dict[bytes, tuple[TopK, F64]] = field(default_factory=dict)
-    _scores: dict[bytes, F64 | None] = field(default_factory=dict)
+    def __init__(self, compute: Callable[[Settings], Value], max_size: int | None = None) -> None:
+        self._compute = compute
+        self._max_size = max_size
+        self._values: dict[bytes, Value] = {}
 
-    def correct(self, settings: Settings) -> Bools:
-        """Which held calls an index of the training calls gets right, by exact search."""
-        with listening(None):
-            search = _recall(self._searches, _SEARCH, settings, self._search, _SEARCHES_KEPT)
-            classifier = search.classifier
-
-            def vote(settings: Settings) -> tuple[TopK, F64]:
-                voters = search.voters(settings.k)
-                return voters, classifier.says(voters, settings)
-
-            voters, says = _recall(self._says, _SAYS, settings, vote)
-            scores = None
-            if settings.scores != "none":
-                scores = _recall(self._scores, _SCORES[settings.scores], settings, self._score)
-        labels = classifier.labels(classifier.decide(voters, says, scores, settings.blend))
-        return np.asarray(np.array(labels, object) == self.split.held.labels)
-
-    def _search(self, settings: Settings) -> _Search:
-        key = _key((*_WORDS, "segments"), settings)
-        voting = settings.changed(scores="none")
-        classifier = Classifier.fit(self.split.training, voting, self._counts.get(key))
-        if not settings.chunks:
-            self._counts[key] = classifier.quaternions
-        return _Search(classifier, classifier.encode(self.split.held.transcripts))
-
-    def _score(self, settings: Settings) -> F64 | None:
-        counted = self._counts.get(_key((*_WORDS, "segments"), settings))
-        model, transcripts = (
-            learn(self.split.training, settings, counted)[0],
-            self.split.held.transcripts,
-        )
-        return model.scores(transcripts, model.count(transcripts))
+    def get(self, settings: Settings, ignoring: set[str]) -> Value:
+        key, values = _key(settings, ignoring), self._values
+        value = values[key] = values.pop(key) if key in values else self._compute(settings)
+        if self._max_size and len(values) > self._max_size:
+            del values[next(iter(values))]
+        return value
 
 
-def _key(names: tuple[str, ...], settings: Settings) -> bytes:
-    return msgspec.json.encode([getattr(settings, name) for name in names])
+def _key(settings: Settings, ignoring: set[str]) -> bytes:
+    names = (name for name in settings.__struct_fields__ if name not in ignoring | _UNUSED)
+    return msgspec.json.encode({name: getattr(settings, name) for name in names})
 
 
-def _recall(
-    done: dict[bytes, Any],
-    names: tuple[str, ...],
-    settings: Settings,
-    work: Callable[[Settings], Work],
-    kept: int | None = None,
-) -> Work:
-    """Do the work unless it was done under the same named settings. Keep the latest used."""
-    key = _key(names, settings)
-    outcome: Work = done.pop(key) if key in done else work(settings)
-    done[key] = outcome
-    if kept and len(done) > kept:
-        del done[next(iter(done))]
-    return outcome
+def _counts_key(settings: Settings) -> bytes:
+    return _key(settings, _VOTE | _SCORER | _DISTANCE | _VOCABULARY)

@@ -1,8 +1,8 @@
 """Choose a system and its settings on held-out calls, and build the index with them."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,8 +12,8 @@ from qindex.classify.held_out import tuning_folds
 from qindex.corpus import Corpus
 from qindex.engine.building import build_snapshot
 from qindex.errors import InputError
-from qindex.evaluation.paired import clearly_better
-from qindex.evaluation.trials import Bench, Split
+from qindex.evaluation.significance import clearly_better
+from qindex.evaluation.trials import Split, TrialRunner
 from qindex.index import Index, System
 from qindex.runtime.arrays import Bools
 from qindex.runtime.progress import step
@@ -24,6 +24,13 @@ from qindex.settings import Settings, differences, load_settings
 _SYSTEMS = ("fused", "weighted", "chunks", "keywords", "words", "ssq", "lrq", "m4d", "tfidf")
 
 
+class Choice(NamedTuple):
+    """The settings that tuning chose, and a record of each trial for `Index.info`."""
+
+    settings: Settings
+    trials: list[dict[str, Any]]
+
+
 def tune(
     calls: Iterable[Call],
     dev: Iterable[Call] | None = None,
@@ -32,53 +39,103 @@ def tune(
     threads: int | None = None,
     **settings: Any,
 ) -> Index:
-    """Like `build`, with the system and settings that do best on calls held out from it.
+    """Like `build`, with the system and settings that do best on held-out calls.
 
-    Those are `dev`, which is not indexed, or else folds of `calls` that split no group. A given
-    `system` is the only one tried, and settings given as keywords stay as they are.
-    `index.info().trials` lists what was tried.
+    Args:
+        calls: the calls to index.
+        dev: labelled calls to score the trials on. They are not indexed. Without them, the trials
+            are cross-validated on `calls`.
+        system: the only system to try. By default the main built-in ones are all tried.
+        threads: how many threads to use. All cores by default.
+        **settings: fields of `Settings` that are fixed, and not tuned.
+
+    Returns:
+        The index. `index.info().trials` lists what was tried.
+
+    Raises:
+        InputError: there are too few labelled calls to hold any out.
+        UsageError: a system or a setting is unknown.
     """
-    starts = [
-        (each if isinstance(each, Settings) else load_settings(each)).changed(**settings)
-        for each in (_SYSTEMS if system is None else [system])
-    ]
     with using_threads(threads):
         corpus = Corpus.to_store(calls)
-        chosen, trials = _choose(_splits(corpus, dev), starts, settings.keys())
+        dev_corpus = None if dev is None else Corpus.to_store(dev)
+        chosen, trials = choose_settings(corpus, dev_corpus, system, settings)
         return Index(replace(build_snapshot(corpus, chosen), trials=trials))
 
 
-class Tuner:
-    """Tries settings on some benches, and keeps each outcome."""
+def choose_settings(
+    corpus: Corpus,
+    dev: Corpus | None = None,
+    system: System | None = None,
+    fixed: Mapping[str, Any] | None = None,
+) -> Choice:
+    """Pick the best system at its defaults, and then refine its settings.
 
-    def __init__(self, benches: Sequence[Bench]) -> None:
-        self._benches = benches
-        self.tried: dict[bytes, tuple[Settings, Bools]] = {}
+    `corpus` may be a sample of a larger index. The other arguments are as for `tune`.
+    """
+    fixed = fixed or {}
+    starts = [
+        (each if isinstance(each, Settings) else load_settings(each)).changed(**fixed)
+        for each in (_SYSTEMS if system is None else [system])
+    ]
+    splits = _folds(corpus) if dev is None else [Split.without_leaks(corpus, dev, "dev")]
+    tuner = Tuner(splits)
+    with step("Trying systems"):
+        winner = tuner.best(starts[0], starts[1:])
+    chosen = tuner.refine(winner, fixed.keys())
+
+    start_of = {start.system: start for start in starts}
+    trials = [
+        {
+            "system": settings.system,
+            "changes": differences(settings, start_of[settings.system]),
+            "calls": len(correct),
+            "set_aside": sum(split.set_aside for split in splits),
+            "accuracy": float(correct.mean()),
+            "chosen": settings == chosen,
+        }
+        for settings, correct in tuner.tried.values()
+    ]
+    return Choice(chosen, trials)
+
+
+class _Trial(NamedTuple):
+    settings: Settings
+    correct: Bools
+
+
+class Tuner:
+    """Scores settings on some splits, and remembers each trial."""
+
+    def __init__(self, splits: Sequence[Split]) -> None:
+        self._runners = list(map(TrialRunner, splits))
+        self.tried: dict[bytes, _Trial] = {}
 
     def correct(self, settings: Settings) -> Bools:
+        """Which held-out calls these settings get right, over all the splits."""
         key = msgspec.json.encode(settings)
         if key not in self.tried:
-            outcomes = [bench.correct(settings) for bench in self._benches]
-            self.tried[key] = settings, np.concatenate(outcomes)
-        return self.tried[key][1]
+            correct = np.concatenate([runner.correct(settings) for runner in self._runners])
+            self.tried[key] = _Trial(settings, correct)
+        return self.tried[key].correct
 
-    def best(self, incumbent: Settings, rivals: Iterable[Settings]) -> Settings:
-        """The most accurate rival, unless its gain could well be luck."""
-        held = self.correct(incumbent)
-        rival = max(rivals, key=lambda each: int(self.correct(each).sum()), default=incumbent)
-        return rival if clearly_better(self.correct(rival), held) else incumbent
+    def best(self, current: Settings, candidates: Iterable[Settings]) -> Settings:
+        """The most accurate candidate, or `current` if the gain could well be chance."""
+        baseline = self.correct(current)
+        best = max(candidates, key=lambda each: int(self.correct(each).sum()), default=current)
+        return best if clearly_better(self.correct(best), baseline) else current
 
     def refine(self, settings: Settings, fixed: Collection[str] = ()) -> Settings:
-        """Change one setting at a time, keeping each clear gain."""
+        """Coordinate ascent: change one setting at a time, and keep each clear gain."""
         with step(f"Tuning {settings.system}"):
-            for name, values in _choices(settings):
+            for name, values in _grid(settings):
                 if name not in fixed:
                     settings = self.best(settings, [settings.changed(**{name: v}) for v in values])
         return settings
 
 
-def _choices(settings: Settings) -> Iterator[tuple[str, tuple[Any, ...]]]:
-    """The values to try for each setting that matters to this system without making it another."""
+def _grid(settings: Settings) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """The values to try for each setting that this system uses."""
     if settings.words_per_theme:
         yield "words_per_theme", (10, 20, 50, 150, 500)
     if settings.min_purity:
@@ -92,7 +149,7 @@ def _choices(settings: Settings) -> Iterator[tuple[str, tuple[Any, ...]]]:
         yield "tf_power", (0.3, 0.5, 1.0)
         yield "gini_power", (0.5, 1.0, 2.0)
         if settings.blend == 1:
-            return  # the neighbours have no say
+            return  # the neighbours do not vote
     if settings.scores == "linear":
         yield "cost", (0.3, 1.0, 3.0)
     if settings.measure == "angle":
@@ -110,31 +167,11 @@ def _choices(settings: Settings) -> Iterator[tuple[str, tuple[Any, ...]]]:
         yield "blend", (0.4, 0.6, 0.8, 0.95)
 
 
-def _splits(calls: Corpus, dev: Iterable[Call] | None) -> list[Split]:
-    if dev is not None:
-        return [Split.apart(calls, Corpus.to_store(dev), "dev")]
-    splits = [Split(calls.take(rest), calls.take(held)) for rest, held in tuning_folds(calls)]
+def _folds(corpus: Corpus) -> list[Split]:
+    splits = [
+        Split(corpus.take(fold.training), corpus.take(fold.held_out))
+        for fold in tuning_folds(corpus)
+    ]
     if not splits:
         raise InputError("there are too few labelled calls to tune on; give more, or use `dev=...`")
     return splits
-
-
-def _choose(
-    splits: list[Split], starts: list[Settings], fixed: Collection[str]
-) -> tuple[Settings, list[dict[str, Any]]]:
-    """Pick among the systems as they come, then refine the winner. Returns every trial too."""
-    tuner = Tuner([Bench(split) for split in splits])
-    with step("Trying systems"):
-        winner = tuner.best(starts[0], starts[1:])
-    chosen, start_of = tuner.refine(winner, fixed), {start.system: start for start in starts}
-    return chosen, [
-        {
-            "system": settings.system,
-            "changes": differences(settings, start_of[settings.system]),
-            "calls": len(correct),
-            "set_aside": sum(split.set_aside for split in splits),
-            "accuracy": float(correct.mean()),
-            "chosen": settings == chosen,
-        }
-        for settings, correct in tuner.tried.values()
-    ]

@@ -86,3 +86,19 @@ def test_real_conversations(corpora, corpus, system, least_recall):
         points = sweep(index, index.encode(test[:1000]))
         (alone,) = [p for p in points if (p.shortlists, p.candidates) == ("faiss", 1000)]
         assert alone.recall >= 0.85
+
+
+def test_the_command_leads_with_accuracy_for_both_searches(run, tmp_path):
+    index = qindex.build(sample_calls(150))
+    index.save(tmp_path / "calls.h5")
+    evaluation = qindex.evaluate(index)
+    _, headings, _, first, *_ = run("evaluate", tmp_path / "calls.h5").out.splitlines()
+    assert headings.split() == ["exact", "approx"]
+    accuracies = [f"{each.accuracy:.1%}" for each in (evaluation.exact, evaluation.approx)]
+    assert first.split() == ["accuracy", *accuracies]
+
+
+def test_a_test_file_that_is_nearly_the_whole_index_is_not_scored_against_the_remainder():
+    calls = list(sample_calls(150))
+    evaluation = qindex.evaluate(qindex.build(calls), calls[:145])
+    assert (evaluation.calls, evaluation.left_in_index, evaluation.indexed_calls) == (29, 116, 121)

@@ -19,9 +19,11 @@ from qindex import Call, Turn
 from qindex.corpus import Corpus
 from qindex.errors import InputError, UsageError
 from qindex.evaluation.comparison import SYSTEMS, compare, shuffled
-from qindex.evaluation.paired import mcnemar
+from qindex.evaluation.significance import mcnemar
 from qindex.sample import write_calls
 from qindex.settings import system_names
+
+SPLITS = "train", "dev", "test"
 
 
 def misheard(calls):
@@ -45,7 +47,7 @@ def correct(row, train, calls):
 
 
 def test_the_default_is_every_system():
-    assert sorted(SYSTEMS) == sorted([*system_names(), "adaboost"])
+    assert sorted(SYSTEMS) == sorted([*system_names(), "adaboost", "strong-svm"])
 
 
 def test_rows_agree_with_separate_runs(train, dev, test):
@@ -65,11 +67,28 @@ def test_rows_agree_with_separate_runs(train, dev, test):
             assert row.p_against_best == mcnemar(own, best)
 
 
-@pytest.mark.parametrize(("won", "lost"), [(9, 2), (3, 3), (0, 7), (0, 0)])
-def test_mcnemar_is_a_sign_test_on_the_disagreements(won, lost):
+def test_the_strong_svm_reproduces_its_reference_figure(corpora):
+    splits = (qindex.read(corpora / "natcs-banking" / f"{name}.jsonl.gz") for name in SPLITS)
+    (condition,) = compare(*splits, ["strong-svm"]).conditions
+    expected = json.loads((corpora / "strong-svm.json").read_text())["natcs-banking"]["accuracy"]
+    assert 100 * condition.systems[0].test.accuracy == pytest.approx(expected, abs=0.5)
+
+
+def test_what_crosses_a_split_is_set_aside_and_counted(train, dev, test):
+    copies = [replace(call, id=f"copy of {call.id}") for call in test[:5]]
+    (clean,) = compare(train, dev, test, ["words"], tune=False).conditions
+    (leaky,) = compare(
+        train + copies, dev + copies, test + copies, ["words"], tune=False
+    ).conditions
+    assert leaky == replace(clean, set_aside=10)
+
+
+@pytest.mark.parametrize(
+    ("won", "lost", "expected"), [(9, 2, 134 / 2048), (3, 3, 1), (0, 7, 2 / 128), (0, 0, 1)]
+)
+def test_mcnemar_is_a_sign_test_on_the_disagreements(won, lost, expected):
     first = np.array([True] * won + [False] * lost + [True, False])
     second = np.array([False] * won + [True] * lost + [True, False])
-    expected = binomtest(won, won + lost).pvalue if won + lost else 1
     assert mcnemar(first, second) == pytest.approx(expected)
 
 

@@ -11,7 +11,7 @@ from qindex.classify.classifier import Classifier
 from qindex.corpus import Corpus
 from qindex.errors import InputError
 from qindex.evaluation import trials
-from qindex.evaluation.paired import clearly_better
+from qindex.evaluation.significance import clearly_better
 from qindex.evaluation.tuning import tune
 from qindex.sample import write_calls
 from qindex.settings import load_settings
@@ -61,8 +61,8 @@ def test_a_poor_setting_is_mended_unless_it_was_given(train, make_calls):
 def test_trials_that_differ_in_their_vote_share_one_fit(train, dev, monkeypatch):
     fits, fit = [], Classifier.fit
     monkeypatch.setattr(Classifier, "fit", lambda *given: fits.append(1) or fit(*given))
-    bench = trials.Bench(trials.Split(Corpus.to_store(train), Corpus.to_store(dev)))
-    outcomes = [bench.correct(qindex.Settings(k=k, vote="count")) for k in (1, 9, 100)]
+    runner = trials.TrialRunner(trials.Split(Corpus.to_store(train), Corpus.to_store(dev)))
+    outcomes = [runner.correct(qindex.Settings(k=k, vote="count")) for k in (1, 9, 100)]
     assert len(fits) == 1
     assert len({outcome.tobytes() for outcome in outcomes}) == 3
 
