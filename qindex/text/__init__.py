@@ -1,1 +1,1 @@
-"""Calls → words and terms."""
+"""Text analysis: masking, tokenizing, folding, and the weights of terms."""

@@ -1,4 +1,4 @@
-"""Number words as they are met. No word becomes a Python string until the list is asked for."""
+"""A hash table from words to ids. Words stay bytes until the whole list is asked for."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ _SPACE = ord(" ")
 
 
 class _Table(NamedTuple):
-    """An open hash table, whose slots hold a word's number plus one.
+    """An open-addressing hash table, whose slots hold a word's id plus one.
 
     Word w, with a space after it, is spelling[offsets[w]:offsets[w + 1]]. heads[w] is its first
     eight bytes, which for most words is all that has to be compared.
@@ -36,22 +36,22 @@ def _make_table(words: int) -> _Table:
 
 
 class Lexicon:
-    """The distinct words so far. For one thread at a time."""
+    """The distinct words so far, with ids in order of first appearance. Not thread-safe."""
 
     def __init__(self) -> None:
         self._table, self._count = _make_table(1024), 0
 
-    def number(self, words: Words) -> U32:
-        """Each word's position in `listed()`."""
+    def ids_of(self, words: Words) -> U32:
+        """Each word's position in `words()`."""
         spelling, edges, _ = words
         tokens, done = np.empty(len(edges), np.uint32), 0
         while True:
-            done, self._count = _number(spelling, edges, done, self._table, self._count, tokens)
+            done, self._count = _look_up(spelling, edges, done, self._table, self._count, tokens)
             if done == len(tokens):
                 return tokens
             self._grow()
 
-    def listed(self) -> list[str]:
+    def words(self) -> list[str]:
         spelling = self._table.spelling[: self._table.offsets[self._count]]
         return spelling.tobytes().decode().split(" ")[:-1]
 
@@ -59,21 +59,21 @@ class Lexicon:
         old, count = self._table, self._count
         edges = np.column_stack([old.offsets[:count], old.offsets[1 : count + 1] - 1])
         self._table = _make_table(4 * len(old.heads))
-        _number(old.spelling, edges, 0, self._table, 0, np.empty(count, np.uint32))
+        _look_up(old.spelling, edges, 0, self._table, 0, np.empty(count, np.uint32))
 
 
 @kernel
-def _number(
+def _look_up(
     spelling: U8, edges: I64, first: int, table: _Table, count: int, tokens: U32
 ) -> tuple[int, int]:
-    """Number words from `first` until the table is full. Returns where it got to, and the count."""
+    """Look up words from `first` until the table is full. Returns the next one, and the size."""
     mask = np.uint64(len(table.slots) - 1)
     for token in range(np.uint64(first), np.uint64(len(edges))):
         start, stop = edges[token, 0], edges[token, 1]
-        head = digest = _piece(spelling, start, stop)
+        head = digest = _load(spelling, start, stop)
         for at in range(start + 8, stop, 8):
-            digest = _mixed(digest) + _piece(spelling, at, stop)
-        slot = _mixed(digest) & mask
+            digest = _mix_bits(digest) + _load(spelling, at, stop)
+        slot = _mix_bits(digest) & mask
         while table.slots[slot]:
             word = np.uint32(table.slots[slot] - 1)
             if table.heads[word] == head and (
@@ -91,13 +91,13 @@ def _number(
 
 
 @inline
-def _piece(spelling: U8, start: int, stop: int) -> np.uint64:
-    """Up to eight bytes as a number."""
+def _load(spelling: U8, start: int, stop: int) -> np.uint64:
+    """Up to eight bytes as an integer."""
     return eight_bytes(spelling, start) << np.uint64(64 - 8 * min(stop - start, 8))
 
 
 @inline
-def _mixed(digest: np.uint64) -> np.uint64:
+def _mix_bits(digest: np.uint64) -> np.uint64:
     product = (digest ^ digest >> np.uint64(32)) * _MIX
     return product ^ product >> np.uint64(32)
 
@@ -115,7 +115,7 @@ def _is_word(table: _Table, word: np.uint32, letters: U8) -> bool:
 
 @inline
 def _append(table: _Table, count: int, letters: U8) -> bool:
-    """Spell out word number `count`, if there is room."""
+    """Store the bytes of word `count`. Returns False if there is no room."""
     start = table.offsets[count]
     if count == len(table.heads) or start + len(letters) + PADDING >= len(table.spelling):
         return False

@@ -1,4 +1,4 @@
-"""Words → terms. A term is a word, a word class such as "<station>", or a chunk of those."""
+"""Map words to terms. A term is a folded word, a word class such as "<station>", or a chunk."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -9,10 +9,11 @@ import numpy as np
 from qindex.errors import UsageError
 from qindex.runtime.arrays import U32, Numbering, offsets_of
 from qindex.settings import Settings
+from qindex.text.folding import fold_word
 from qindex.text.tokenizer import words_of
 from qindex.text.transcripts import Transcripts
 
-BLANK = ""  # holds a word's place in the call, and is never in a vocabulary
+BLANK = ""  # an excluded word: it keeps its position, but is never in a vocabulary
 
 
 class Terms(NamedTuple):
@@ -26,22 +27,31 @@ class Terms(NamedTuple):
 
 
 def word_terms(transcripts: Transcripts, settings: Settings) -> Terms:
-    """Put classes in place of their members, and blanks in place of excluded words."""
+    """Fold words, replace the members of classes with their class, and blank excluded words."""
+    folded = _folded_terms(transcripts)
     if not settings.classes and not settings.exclude:
-        return Terms(transcripts.lexicon, transcripts.tokens[np.newaxis])
+        return folded
     phrases = _phrases(settings.classes, settings.exclude)
-    words = {word: number for number, word in enumerate(transcripts.lexicon)}
-    texts = Numbering[str]()
-    layer = texts.of([phrases.get((word,), word) for word in words])[transcripts.tokens]
+    words = {word: number for number, word in enumerate(folded.texts)}
+    texts, tokens = Numbering[str](), folded.layers[0]
+    layer = texts.of([phrases.get((word,), word) for word in words])[tokens]
 
     longer = {
         tuple(words[word] for word in phrase): term
         for phrase, term in phrases.items()
         if len(phrase) > 1 and all(word in words for word in phrase)
     }
-    for start, size, term in _occurrences(transcripts, longer):
+    for start, size, term in _occurrences(tokens, transcripts.turn_lengths, longer):
         layer[start] = texts[term]
         layer[start + 1 : start + size] = texts[BLANK]
+    return Terms(list(texts), layer[np.newaxis])
+
+
+def _folded_terms(transcripts: Transcripts) -> Terms:
+    if transcripts.folded is transcripts.lexicon:
+        return Terms(transcripts.lexicon, transcripts.tokens[np.newaxis])
+    texts = Numbering[str]()
+    layer = texts.of(transcripts.folded)[transcripts.tokens]
     return Terms(list(texts), layer[np.newaxis])
 
 
@@ -60,14 +70,14 @@ def _phrases(
 
 @lru_cache(maxsize=1 << 16)
 def _words_of(phrase: str) -> tuple[str, ...]:
-    return tuple(words_of(phrase))
+    return tuple(map(fold_word, words_of(phrase)))
 
 
 def _occurrences(
-    transcripts: Transcripts, phrases: Mapping[tuple[int, ...], str]
+    tokens: U32, turn_lengths: U32, phrases: Mapping[tuple[int, ...], str]
 ) -> Iterator[tuple[int, int, str]]:
-    """Where phrases are said within a turn: the leftmost first, and there the longest."""
-    tokens, turn_offsets = transcripts.tokens, offsets_of(transcripts.turn_lengths)
+    """The start, length and term of each leftmost-longest match. None crosses a turn."""
+    turn_offsets = offsets_of(turn_lengths)
     opens = np.isin(tokens[:-1], [phrase[0] for phrase in phrases])
     starts = np.flatnonzero(opens & np.isin(tokens[1:], [phrase[1] for phrase in phrases]))
     turn_ends = turn_offsets[np.searchsorted(turn_offsets, starts, side="right")]

@@ -23,6 +23,7 @@ from qindex.runtime.arrays import (
 )
 from qindex.runtime.kernels import kernel
 from qindex.runtime.threads import alongside
+from qindex.text.folding import Spellings, fold_word
 from qindex.text.lexicon import Lexicon
 from qindex.text.tokenizer import find_words, pack
 
@@ -30,12 +31,12 @@ _BATCH_BYTES = 1 << 19
 
 
 class TurnsError(InputError):
-    """The call that was taken last is at fault."""
+    """A call's turns are malformed. It is the call that was read last."""
 
 
 class _Speakers(Numbering[str]):
     def __missing__(self, name: str) -> int:
-        str.encode(name)  # fails unless it is text that a file can hold
+        str.encode(name)  # raises unless the name is a string that UTF-8 can encode
         return super().__missing__(name)
 
 
@@ -44,7 +45,8 @@ class Transcripts:
     """Call i said tokens[offsets[i]:offsets[i + 1]], in turns turn_offsets[i]:turn_offsets[i + 1].
 
     `tokens` are positions in `lexicon`, and `turn_speakers` in `speakers`. Both lists hold only
-    what these calls use, so taking some calls leaves no trace of the others.
+    what these calls use, so taking some calls leaves no trace of the others. The lexicon has words
+    as they were written, in lower case; `folded` has their terms.
     """
 
     lexicon: list[str]
@@ -57,7 +59,7 @@ class Transcripts:
 
     @classmethod
     def from_turns(cls, calls: Iterable[Sequence[Turn]]) -> "Transcripts":
-        """Stream calls in. Each is done with before the next is taken, while it is in the cache."""
+        """Tokenize a stream of calls, in batches that fit in the cache."""
         lexicon, speakers = Lexicon(), _Speakers()
         tokens, turn_lengths = Growing(np.uint32), Growing(np.uint32)
         turn_speakers, turn_offsets = array("I"), [0]
@@ -79,14 +81,14 @@ class Transcripts:
                     batch, size = [], 0
             yield batch
 
-        def cut(batch: list[bytes]) -> None:
+        def tokenize(batch: list[bytes]) -> None:
             words = find_words(batch)
-            tokens.extend(lexicon.number(words))
+            tokens.extend(lexicon.ids_of(words))
             turn_lengths.extend(words.lengths)
 
-        list(alongside(cut, batches()))
+        list(alongside(tokenize, batches()))
         return cls(
-            lexicon.listed(),
+            lexicon.words(),
             tokens.array(),
             _word_offsets(turn_lengths.array(), np.array(turn_offsets)),
             list(map(str, speakers)),
@@ -143,12 +145,28 @@ class Transcripts:
         ]
 
     @cached_property
+    def folded(self) -> list[str]:
+        """The term of each word in `lexicon`. It is the same list if no word changes."""
+        if "".join(self.lexicon).isascii():
+            return self.lexicon
+        terms = [word if word.isascii() else fold_word(word) for word in self.lexicon]
+        return self.lexicon if terms == self.lexicon else terms
+
+    @cached_property
+    def spellings(self) -> Spellings:
+        """How these calls write each term."""
+        if self.folded is self.lexicon:
+            return Spellings({})
+        counts = np.bincount(self.tokens, minlength=len(self.lexicon))
+        return Spellings.from_counts(dict(zip(self.lexicon, counts.tolist(), strict=True)))
+
+    @cached_property
     def word_hashes(self) -> U64:
-        return hash_texts(self.lexicon)
+        return hash_texts(self.folded)
 
     @cached_property
     def digests(self) -> U64:
-        """A hash of each call's words in order: equal for copies, whatever their numbering."""
+        """A hash of each call's words in order: equal for copies, however they are spelt."""
         digests = np.zeros(len(self), np.uint64)
         _digest(self.tokens, self.offsets, self.word_hashes, digests)
         return digests

@@ -25,9 +25,18 @@ def cut_words(texts):
         ),
         ("I don't 'know', it’s 5 o'clock", "i don't know it's 5 o'clock"),
         (unicodedata.normalize("NFD", "Éléphant"), "éléphant"),
-        ("STRASSE Straße ΟΔΟΣ", "strasse strasse οδοσ"),
+        ("STRASSE Straße ΟΔΟΣ", "strasse straße οδος"),
         ("a [noise] b <unk> c [/noise] [bruit de fond é] d[PII]e", "a b c d e"),
         ("fare < 5 and time > 3 [never closed", "fare 5 and time 3 never closed"),
+        ("it was <5 pounds but came to >20", "it was 5 pounds but came to 20"),
+        ("x <y and the fee is more than z> 3", "x y and the fee is more than z 3"),
+        ("[I lost my card] <please call me> [lost bag]", "i lost my card please call me lost bag"),
+        ("[00:01:02] a [inaudible 00:03] [Speaker 1] [clears throat] [笑] <|en|> b", "a b"),
+        (f"<p><a hidden style='{'color: red; ' * 99}' title=\"a>b\">hi</a><br/><td nowrap>", "hi"),
+        ("<!DOCTYPE html><style>p {color: red}</style><!-- a\nnote --><img src=a/b.png />", ""),
+        ("can&#39;t&nbsp;pay caf&eacute; R&D print&copy", "can't pay café r d print copy"),
+        ("<MASKED_EMAIL> [MASKED_NUMBER]", "masked_email masked_number"),
+        ("İPTAL ışık ＳＩＭ", "iptal ışık ｓｉｍ"),
         ("non\u00a0merci—bien… «oui» sub\u00adway 👍️", "non merci bien oui subway"),
         ("नमस्ते दुनिया", "नमस्ते दुनिया"),
         ("公交bus车", "公 交 bus 车"),
@@ -50,7 +59,7 @@ def test_random_text_is_cut_as_a_regular_expression_cuts_it():
     rng = random.Random(0)
     texts = ["".join(rng.choices("abAB1_éÉßЖж  .,-\n—", k=rng.randrange(40))) for _ in range(2000)]
     lexicon, tokens, lengths = cut_words(texts)
-    expected = [re.findall(r"\w+", text.casefold()) for text in texts]
+    expected = [re.findall(r"\w+", text.lower()) for text in texts]
     assert [lexicon[token] for token in tokens] == [word for words in expected for word in words]
     assert lengths.tolist() == list(map(len, expected))
     assert len(set(lexicon)) == len(lexicon)
