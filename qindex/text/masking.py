@@ -1,5 +1,6 @@
 """Replace personal data in calls with placeholders. docs/privacy.md says what is masked."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,6 +27,7 @@ PLACEHOLDERS = {
     "email": "MASKED_EMAIL",
     "code": "MASKED_CODE",
 }
+_MAY_BE_CONTACT = re.compile(r"@|\d(?:\W*\d){6}")
 _BATCH_CALLS = 128  # few enough for the scan's arrays to stay in the cache
 
 
@@ -51,35 +53,64 @@ def mask_calls(calls: Sequence[Call], counts: Counter[str] | None = None) -> lis
     """
     masked = list(calls)
     counts = Counter() if counts is None else counts
-    rows: Sequence[int] = range(len(masked))
-    while rows:
-        unsettled = []
-        for first in range(0, len(rows), _BATCH_CALLS):
-            batch = rows[first : first + _BATCH_CALLS]
-            for position, (text, found) in _scan(_texts_of([masked[row] for row in batch])).items():
-                row = batch[position]
-                spans, is_settled = _confirm(text, found)
-                if spans:
-                    masked[row] = _replace_spans(masked[row], spans, len(text) - 1)
-                    for span in spans:
-                        counts[span.kind] += not span.continues
-                    if not is_settled:
-                        unsettled.append(row)
-        rows = unsettled
+    for first in range(0, len(masked), _BATCH_CALLS):
+        batch = masked[first : first + _BATCH_CALLS]
+        masked[first : first + _BATCH_CALLS] = _mask_batch(batch, counts)
     return masked
 
 
-def _texts_of(calls: list[Call]) -> list[str]:
-    texts = []
+def _mask_batch(calls: list[Call], counts: Counter[str]) -> list[Call]:
+    """Mask a list of calls in place, and return it."""
     try:
-        for call in calls:
-            texts.append(call.text)
+        texts = [call.text for call in calls]
+        speakers = {turn.speaker for call in calls for turn in call.turns}
+        hidden = {name: masked for name in speakers if (masked := _mask_name(name)) != name}
     except (AttributeError, TypeError):
+        call = next(call for call in calls if not _has_valid_turns(call))
         raise InputError(
             f"{call.place or f'call {call.id!r}'}: "
             "the turns must be a list of qindex.Turn, with text for speaker and text"
         ) from None
-    return texts
+    if hidden:
+        calls[:] = [_rename_speakers(call, hidden) for call in calls]
+    _mask_turns(calls, texts, counts)
+    return calls
+
+
+def _has_valid_turns(call: Call) -> bool:
+    return isinstance(call.turns, Sequence) and all(
+        isinstance(turn, Turn) and isinstance(turn.speaker, str) and isinstance(turn.text, str)
+        for turn in call.turns
+    )
+
+
+def _mask_name(speaker: str) -> str:
+    """Chat and meeting exports can name a speaker by a phone number or an address."""
+    return mask_text(speaker) if _MAY_BE_CONTACT.search(speaker) else speaker
+
+
+def _rename_speakers(call: Call, hidden: dict[str, str]) -> Call:
+    """Use the masked names. They are numbered, so that two speakers do not become one."""
+    used = dict.fromkeys(turn.speaker for turn in call.turns if turn.speaker in hidden)
+    names = {name: f"{hidden[name]}_{number}" for number, name in enumerate(used, 1)}
+    turns = [Turn(names.get(t.speaker, t.speaker), t.text, t.start, t.end) for t in call.turns]
+    return replace(call, turns=turns) if names else call
+
+
+def _mask_turns(calls: list[Call], texts: list[str], counts: Counter[str]) -> None:
+    rows: Sequence[int] = range(len(calls))
+    while rows:
+        unsettled = []
+        for position, (text, candidates) in _scan(texts).items():
+            spans, is_settled = _confirm(text, candidates)
+            if spans:
+                row = rows[position]
+                calls[row] = _replace_spans(calls[row], spans, len(texts[position]))
+                for span in spans:
+                    counts[span.kind] += not span.continues
+                if not is_settled:
+                    unsettled.append(row)
+        rows, texts = unsettled, [calls[row].text for row in unsettled]
 
 
 def _scan(texts: list[str]) -> dict[int, tuple[str, list[list[int]]]]:

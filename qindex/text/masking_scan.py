@@ -15,6 +15,8 @@ from qindex.text.number_words import REPEATS, VALUES, most_digits
 from qindex.text.personal_data import (
     AT_WORDS,
     CODE_DIGITS,
+    CUE_LENGTH,
+    CUE_PARTS,
     CUE_REACH,
     CUE_WORDS,
     DOMAIN_WORDS,
@@ -37,7 +39,8 @@ _CLASSES[ord(CALL_END)] = _END
 _NEWLINE, _SQUARE, _ANGLE = b"\n[<"
 
 # A word's flags. The lowest bits hold the most digits that it can stand for.
-_DIGITS_MASK, _IS_LINK, _IS_TURN_LINK, _IS_CUE, _IS_AT, _IS_DOMAIN = 7, 8, 16, 32, 64, 128
+_DIGITS_MASK = 7
+_IS_LINK, _IS_TURN_LINK, _IS_CUE, _IS_CUE_PART, _IS_AT, _IS_DOMAIN = (8 << bit for bit in range(6))
 _SLOT_BITS = 12
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _LOWER_CASE = np.uint64(0x2020202020202020)
@@ -47,7 +50,7 @@ class _Keywords(NamedTuple):
     """An open hash table from a word's first eight bytes to its flags. Key 0 is a free slot."""
 
     keys: U64
-    flags: U8
+    flags: U32
 
 
 def fold(text: str) -> bytes:
@@ -100,12 +103,13 @@ def find_candidates(folded: bytes) -> I64:
 
 @cache
 def _keywords() -> _Keywords:
-    table = _Keywords(np.zeros(1 << _SLOT_BITS, np.uint64), np.zeros(1 << _SLOT_BITS, np.uint8))
+    table = _Keywords(np.zeros(1 << _SLOT_BITS, np.uint64), np.zeros(1 << _SLOT_BITS, np.uint32))
     entries = [(word, most_digits(word)) for word in (*VALUES, *REPEATS)]
     for words, flag in (
         (LINKS, _IS_LINK),
         (TURN_LINKS, _IS_TURN_LINK),
         (CUE_WORDS, _IS_CUE),
+        (CUE_PARTS, _IS_CUE_PART),
         (AT_WORDS, _IS_AT),
         (DOMAIN_WORDS, _IS_DOMAIN),
     ):
@@ -156,6 +160,7 @@ def _scan(data: U8, starts: U32, stops: U32, keywords: _Keywords, candidates: I6
     """List runs of numerals with enough digits, IBANs' first groups, and addresses' "at"s."""
     found = digits = run_start = run_stop = 0
     cue_reach = run_cue_reach = -1  # a code can start up to here
+    part_reach = -1  # a cue's second part can start up to here
     at_start = at_stop = -EMAIL_REACH  # the last "at" that has not been reported
     needs_new_turn = False  # the run goes on only if a turn ends before its next numeral
     for token in range(np.uint64(len(starts))):
@@ -188,6 +193,10 @@ def _scan(data: U8, starts: U32, stops: U32, keywords: _Keywords, candidates: I6
             cue_reach, at_start = -1, -EMAIL_REACH
         elif flags & _IS_CUE:
             cue_reach = stop + CUE_REACH
+        elif flags & _IS_CUE_PART:
+            if start <= part_reach:
+                cue_reach = stop + CUE_REACH
+            part_reach = stop + CUE_LENGTH
         elif byte_class == _AT:
             found = _report(candidates, found, EMAIL, start, stop)
         elif flags & _IS_AT:

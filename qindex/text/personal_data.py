@@ -37,7 +37,7 @@ def _any_of(words: Iterable[str]) -> str:
 # Numbers
 
 # Words that may come between the digits of one number.
-_FILLERS = _words("uh uhm um er erm ah eh hm hmm mm euh heu dash hyphen tiret dot space sorry")
+_FILLERS = _words("uh uhm um er erm ah eh hmm mm euh heu dash hyphen tiret dot space sorry nbsp")
 _SEQUENCERS = _words("then followed by puis ensuite")
 _CONJUNCTIONS = _words("and et")
 _HOMOPHONES = _words("to too for won ate")  # how a recogniser may write a digit
@@ -66,22 +66,25 @@ _HOUR = r"(?:[01]?\d|2[0-4])"
 _CURRENCY = r"(?:\$|(?:euros?|eur|dollars?|usd|pounds?|gbp|bucks|quid|francs?|chf|rupees|yen)\b)"
 _AMOUNT = r"(?:[1-9]\d{0,2}(?:[ ,.']\d{3}){1,3}|[1-9]\d{0,8}|0)(?:[.,]\d\d?)?"
 _PRICE = r"(?:balance|price|total|costs?|amount|fee|paid|solde|prix|montant|coute)"
-_UNIT = r"(?:%|(?:st|nd|rd|th|er|eme|[ap]\.?m|km|kg|[mg]b|miles|minutes|hours|days|jours)\b)"
+_UNIT = r"(?:(?:st|nd|rd|th|er|eme|[ap]m)\b|\ ?(?:%|(?:km|kg|[mg]b|miles|minutes|days|jours)\b))"
 _LINES = r"(?:lines|lignes|bus(?:es)?|routes?|trams?|trains?|metros?|platforms?|quais?)"
-_LINE = rf"(?:line|ligne|flight|vol|room|gate|{_LINES})(?: number| numero)?"
+_LINE_NUMBER = r"[1-9]\d{0,2}"
+_LINE = rf"(?:line|ligne|flight|vol|room|gate|{_LINES})(?:\ number|\ numero)?"
 
 # Digits that their form or their neighbours show to be something else. A match never starts or
 # ends inside a longer chain such as 06.12.34.56.78.
 _PUBLIC = re.compile(
     rf"""
-    (?: (?:\$|\b(?:eur|usd|gbp|chf|rs))\ ?{_AMOUNT}(?:-{_AMOUNT})?
-      | \b{_MONTH}\.?\ (?:{_DAY}(?:st|nd|rd|th)?,?\ )?{_YEAR}
-      | \b{_PRICE}\ (?:(?:is|was|of|est|de)\ ){{0,2}}{_AMOUNT}(?![ ,.]*\d)
-      | \bcv[vc]?2
-      | \b(?:in|since|en|depuis)\ {_YEAR}(?!\ \d)
-      | \b{_LINE}\ [1-9]\d{{0,3}}(?![ ,.]*\d)
-      | \b(?:{_LINE}\ [1-9]\d{{0,2}}(?:,\ ?[1-9]\d{{0,2}})+|{_LINES}(?:\ [1-9]\d{{0,2}})+)
-        (?![ ,.]*\d)
+    (?: \$\ ?{_AMOUNT}(?:-{_AMOUNT})?
+      | \b(?=[a-z]++\.?(?:\ [a-z]++){{0,2}}\ ?\d)  # a quick test for a word before digits
+        (?: (?:eur|usd|gbp|chf|rs)\ ?{_AMOUNT}
+          | {_PRICE}(?:(?:\ (?:is|was|of|est|de)){{1,2}}\ {_AMOUNT}|\ \d{{1,6}})(?![ ,.]*\d)
+          | {_MONTH}\.?\ (?:{_DAY}(?:st|nd|rd|th)?,?\ )?{_YEAR}
+          | (?:in|since|en|depuis)\ {_YEAR}(?!\ \d)
+          | {_LINE}\ (?:[1-9]\d{{0,3}}|{_LINE_NUMBER}(?:,\ ?{_LINE_NUMBER})+)(?![ ,.]*\d)
+          | {_LINES}(?:\ {_LINE_NUMBER})+(?![ ,.]*\d)
+          | cv[vc]?2
+        )
       | (?=\d)(?<!\d)(?<!\d[.,/-])
         (?: (?:{_AMOUNT}-)?{_AMOUNT}\ ?{_CURRENCY}(?!\d)
           | {_DAY}(?P<a>[./-]){_DAY}(?P=a)(?:{_YEAR}|\d\d)(?:-{_DAY}[./]{_DAY}[./]\d{{2,4}})?
@@ -89,13 +92,14 @@ _PUBLIC = re.compile(
           | {_DAY}/(?:{_YEAR}|\d\d)(?:-{_DAY}/\d\d)?
           | {_DAY}\ {_MONTH}\b
           | (?:-?{_HOUR}[:h.][0-5]\d(?::[0-5]\d(?:\.\d+)?)?){{1,2}}
-          | (?:1\d|20)\d\d[/-](?:1\d|20)\d\d
+          | (?:1[89]|20)\d\d[/-]{_YEAR}
           | [1-9]\d{{0,3}}00-[1-9]\d{{0,3}}00
           | (?:[01]\d|2[0-3])[03]0-(?:[01]\d|2[0-3])[03]0
           | (?:\d{{1,3}},\d{{3}}-)?[1-9]\d{{0,2}}(?:,\d{{3}}){{1,2}}(?:\.\d\d?)?
           | [1-9]\d{{0,2}}(?:\.\d{{3}})?\.000
           | \d{{1,7}}[.,]\d\d?
-          | \d{{1,4}}\ ?{_UNIT}
+          | \d{{1,4}}{_UNIT}
+          | {_HOUR}\ [ap]\.?m\b
         )
     )
     (?!\d|[.,/-]\d)
@@ -113,11 +117,18 @@ _PUBLIC_GROUPS = re.compile(
     re.VERBOSE,
 )
 # The commonest ways to write a card or a phone number. They are masked in any context.
-ALWAYS_MASKED = re.compile(r"\d{10,}|\d{3}-\d{3}-\d{4}|[3-6]\d{3}(?:[ -]\d{4}){3}")
+ALWAYS_MASKED = re.compile(
+    r"\d{10,}|\d{3}-\d{3}-\d{4}|[3-6]\d{3}(?: \d{4}){3}|0\d(?: \d\d){4}|(?<=\+)(?:\d ?){10,15}"
+)
 _CURRENCY_FOLLOWS = re.compile(rf" ?{_CURRENCY}")
 
-# Each cue has one of CUE_WORDS in it.
-CUE_WORDS = _words("pin pins nip cvv cvc ccv csc cv otp passcode cryptogramme code back dos p v")
+# Each cue has one of CUE_WORDS in it, or two of CUE_PARTS within CUE_LENGTH characters.
+CUE_WORDS = _words("pin pins nip cvv cvc ccv csc cv otp passcode cryptogramme")
+CUE_PARTS = _words(
+    "p n c v code security verification secret access pass card digit time confidentiel securite "
+    "carte chiffres digits number numbers back dos"
+)
+CUE_LENGTH = 32
 _CUE = re.compile(
     r"""
     \b(?: pins?|nip|cvv|cvc|ccv|csc|cv(?=2)|otp|passcode|cryptogramme

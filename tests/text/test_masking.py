@@ -139,6 +139,8 @@ def test_public_numbers_stay(text):
         ("card 4111 1111 1111 1111 12/26 cvv 123", "card N 12/26 cvv C"),
         ("4111111111111111 20 euros on 12/03/2024 5550123", "N 20 euros on 12/03/2024 N"),
         ("ma ligne 06 12 34 56 78, line 415 824 1335", "ma ligne N, line N"),
+        ("check my balance 12345678, or 555 0123 er", "check my balance N, or N er"),
+        ("the security code: 123. Code de ma carte 4567", "the security code: C. Code de ma carte C"),
         ("account AB1234567X", "account AB N X"),
         ("Oh, 415-824-1335, one moment", "Oh, N, one moment"),
         ("電話は０９０ー１２３４ー５６７８です", "電話は N です"),
@@ -179,6 +181,15 @@ def test_a_number_over_several_turns_counts_once_and_keeps_the_times():
     hidden = [Turn("A", "MASKED_NUMBER", 1.0, 2.0), Turn("A", "MASKED_NUMBER", 2.0, 3.5)]
     assert call == Call("c", "cards", hidden, {"customer": 5550123})
     assert counts == {"number": 1}
+
+
+def test_speakers_named_by_a_number_are_masked_and_stay_distinct():
+    names = ["+44 7700 900123", "Speaker 1", "+44 7700 900456", "+44 7700 900123", "a@b.org"]
+    [call] = mask_calls([Call("c", None, [Turn(name, "hello") for name in names])])
+    assert [turn.speaker for turn in call.turns] == [
+        "MASKED_NUMBER_1", "Speaker 1", "MASKED_NUMBER_2", "MASKED_NUMBER_1", "MASKED_EMAIL_3"
+    ]  # fmt: skip
+    assert mask_calls([call])[0] is call
 
 
 def test_calls_do_not_affect_each_other():
