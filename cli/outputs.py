@@ -1,4 +1,4 @@
-"""Where a command may write. Checked before the work, and never over a user's own file."""
+"""Check an output's path before the work starts, so that no user's file is overwritten."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from qindex.errors import InputError, UsageError
 
 _OPENING_BYTES = 4096
-# How a page of ours begins, and results as JSON Lines, as CSV and as a table.
+# How our files begin: an HTML page, and results as JSON Lines, CSV or a table.
 _PAGE = re.compile(rb'<!DOCTYPE html>.*<meta name="generator" content="qindex">', re.DOTALL)
 _RESULTS = re.compile(
     rb'\{"id":"(?:[^"\\]|\\.)*","label":(?:null|"(?:[^"\\]|\\.)*"),"confidence":[^,]*,"status":'

@@ -106,8 +106,9 @@ def query(
     form = form or format_of(output)
     if explain and form is Format.csv:
         raise UsageError("a CSV has no room for --explain; use --format table or jsonl")
-    sheet = _review_sheet(review, output, inputs) if review else None
-    inquiry = open_index(context, path, cluster).ask(
+    index = open_index(context, path, cluster)
+    sheet = _review_sheet(review, output, inputs, mask=index.settings.mask) if review else None
+    inquiry = index.ask(
         top=top,
         k=k,
         search=search.value,
@@ -117,7 +118,6 @@ def query(
         review_rate=review_rate,
         explain=explain,
     )
-    say(f"Search: {inquiry.search}")
     if inquiry.excludes_all:
         say(f"No stored call has {' and '.join(where or ())}, so no call has a neighbour.")
     live = any(map(_is_live, inputs))
@@ -129,15 +129,15 @@ def query(
             )
         new = _answers(inquiry, chain(read or [], as_calls(texts or [])), sheet, live=live)
         results = chain(new, inquiry.answer_stored(ids or []))
-        # Earlier files stay as they are until there is something to put in their place.
         first = list(islice(results, 1))
         if read and not first and read.findings.skipped:
             raise InputError("no call could be read; nothing was written")
-        if sheet is not None:
-            stack.callback(_save, sheet)  # after a failure too, for the calls answered by then
         emit_results(chain(first, results), form.value, output, live=live)
         if output:
             say(f"Wrote {output}.")
+        if sheet is not None:
+            sheet.save()
+            say(f"Wrote {sheet.path}: {counted(len(sheet), 'call')} to review.")
 
 
 def format_of(output: Path | None) -> Format:
@@ -150,14 +150,14 @@ def format_of(output: Path | None) -> Format:
     return Format(SUFFIXES[output.suffix.lower()])
 
 
-def _review_sheet(review: Path, output: Path | None, inputs: list[str]) -> "ReviewSheet":
+def _review_sheet(review: Path, output: Path | None, inputs: list[str], *, mask: bool) -> "ReviewSheet":
     from qindex.reports.review import ReviewSheet
 
     check_folder(review)
     check_not_read(review, inputs)
     if output and output.resolve() == review.resolve():
         raise UsageError("give --output and --review different files")
-    return ReviewSheet(review)
+    return ReviewSheet(review, mask=mask)
 
 
 def _is_live(given: str) -> bool:
@@ -176,8 +176,3 @@ def _answers(
         if sheet is not None:
             sheet.add(call, result)
         yield result
-
-
-def _save(sheet: "ReviewSheet") -> None:
-    sheet.save()
-    say(f"Wrote {sheet.path}: {counted(len(sheet), 'call')} to review.")

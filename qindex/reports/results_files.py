@@ -11,6 +11,7 @@ from typing import Any, Literal
 import msgspec
 
 from qindex.errors import InputError, UsageError
+from qindex.outputs import open_output
 from qindex.readers.columns import folded
 from qindex.readers.tables.batches import in_lists
 from qindex.readers.tables.sheets import unguarded, without_formula
@@ -21,27 +22,33 @@ SUFFIXES: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "c
 
 _PLAIN_COLUMNS = ("id", "label", "confidence", "status", "second")
 _JSON_COLUMNS = ("votes", "neighbors", "metadata")
-_OWN_COLUMNS = (*_PLAIN_COLUMNS, "unusual_words", *_JSON_COLUMNS)
-# With a column named "predicted", results would pass for a review sheet, and so for labels.
+_OWN_COLUMNS = (*_PLAIN_COLUMNS, "unusual_words", *_JSON_COLUMNS, "review_reason", "theme_spans")
+# A file with a column named "predicted" would be read as a review sheet.
 _RESERVED = {"", "predicted", *map(folded, _OWN_COLUMNS)}
 _LOOKAHEAD = 256
-# What JSON leaves as it is, though it would steer a terminal or end a line.
+# Control characters that JSON does not escape, but that a terminal acts on.
 _UNESCAPED_CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def write_results(
-    results: Iterable[Result],
-    path: str | PathLike[str],
-    form: Format | None = None,
-    *,
-    live: bool = False,
+    results: Iterable[Result], path: str | PathLike[str], form: Format | None = None
 ) -> None:
-    """Write results to a file, in the format that its suffix names unless `form` does."""
+    """Write results to a file. An earlier file is replaced only once all of them are written.
+
+    Args:
+        results: any iterable, which is read lazily.
+        path: the file to write.
+        form: "jsonl" or "csv". By default the file's suffix decides.
+
+    Raises:
+        UsageError: there is no `form`, and the suffix is unknown.
+        OSError: the file cannot be written.
+    """
     form = form or SUFFIXES.get(Path(path).suffix.lower())
     if form is None:
         raise UsageError(f"{path}: end the name in .jsonl or .csv")
-    with Path(path).open("w", encoding="utf-8", newline="", buffering=1 if live else -1) as file:
-        file.writelines(f"{record}\n" for record in records(results, form, live=live))
+    with open_output(path) as file:
+        file.writelines(f"{record}\n" for record in records(results, form))
 
 
 def records(results: Iterable[Result], form: Format, *, live: bool = False) -> Iterator[str]:
@@ -52,12 +59,17 @@ def records(results: Iterable[Result], form: Format, *, live: bool = False) -> I
 
 
 def as_json(value: object) -> str:
+    """JSON on one line, which is safe to print in a terminal."""
     text = msgspec.json.encode(value).decode()
     return _UNESCAPED_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def read_results(*paths: str | PathLike[str]) -> Iterator[Result]:
-    """The results in files of either format, lazily and in order."""
+    """Read the results in JSON Lines or CSV files, lazily and in order.
+
+    Raises:
+        InputError: a record is not a result, or has been cut short.
+    """
     for path in paths:
         with Path(path).open(encoding="utf-8-sig", newline="") as file:
             number = 0
@@ -65,7 +77,7 @@ def read_results(*paths: str | PathLike[str]) -> Iterator[Result]:
                 first = file.readline()
                 lines = chain([first], file)
                 is_json = first.lstrip().startswith("{") or not first.strip()
-                items = filter(str.strip, lines) if is_json else csv.DictReader(lines, restval="")
+                items = filter(str.strip, lines) if is_json else csv.DictReader(lines, strict=True)
                 for item in items:
                     fields = _JSON_OBJECT.decode(item) if isinstance(item, str) else _fields(item)
                     yield msgspec.convert({"second": None} | fields, Result, strict=False)
@@ -81,7 +93,7 @@ _JSON_OBJECT = msgspec.json.Decoder(dict[str, Any])
 
 
 class _Echo:
-    """A file that hands back what is written, so that `csv` can make one record at a time."""
+    """A file that returns what is written, so that `csv` can make one record at a time."""
 
     def write(self, record: str) -> str:
         return record.removesuffix("\r\n")
@@ -94,12 +106,15 @@ def _csv_records(results: Iterable[Result], lookahead: int) -> Iterator[str]:
     keys = dict.fromkeys(key for result in first for key in result.metadata)
     columns = [key for key in keys if folded(key) not in _RESERVED]
     writer = csv.writer(_Echo())
-    yield writer.writerow(map(_cell, [*_PLAIN_COLUMNS, *columns, "unusual_words", *_JSON_COLUMNS]))
+    has_spans = any(result.themes is not None for result in first)
+    header = [*_PLAIN_COLUMNS, *columns, "unusual_words", *_JSON_COLUMNS, "review_reason"]
+    yield writer.writerow(map(_cell, header + ["theme_spans"] * has_spans))
     for result in chain(first, chain.from_iterable(batches)):
         others = dict(result.metadata)
         cells = [getattr(result, name) for name in _PLAIN_COLUMNS]
         cells += [others.pop(column, None) for column in columns]
         cells += [", ".join(result.unusual_words), result.votes, result.neighbors, others or None]
+        cells += [result.reason, result.themes] if has_spans else [result.reason]
         yield writer.writerow(map(_cell, cells))
 
 
@@ -113,8 +128,12 @@ def _fields(row: Mapping[str, str]) -> dict[str, Any]:
     """A CSV row as a result's fields. Metadata in columns comes back as text."""
     if None in row:
         raise ValueError("it has more cells than the header")
+    if None in row.values():
+        raise ValueError("it has fewer cells than the header")
     cells = {unguarded(name): unguarded(cell) for name, cell in row.items() if cell}
     fields: dict[str, Any] = {name: cells.pop(name, None) for name in _PLAIN_COLUMNS}
+    fields["reason"] = cells.pop("review_reason", None)
+    fields["themes"] = msgspec.json.decode(cells.pop("theme_spans", "null"))
     fields["unusual_words"] = list(filter(None, cells.pop("unusual_words", "").split(", ")))
     fields["votes"] = _JSON_OBJECT.decode(cells.pop("votes", "{}"))
     fields["neighbors"] = msgspec.json.decode(cells.pop("neighbors", "[]"))

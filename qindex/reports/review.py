@@ -7,56 +7,58 @@ from pathlib import Path
 
 from qindex.calls import TYPED, Call, Turn
 from qindex.errors import InputError, UsageError
+from qindex.outputs import open_output
 from qindex.readers.limits import MAX_CALL_CHARACTERS
 from qindex.readers.tables.sheets import COLUMNS, CONTINUATION, as_typed
 from qindex.readers.transcripts.content import is_structured
 from qindex.readers.transcripts.dialogue import turns_of_text
 from qindex.reports.results_files import as_json
 from qindex.results import Result
+from qindex.text.masking import mask_calls
 
 # Excel cuts a cell at 32,767 UTF-16 units, and a character may take two.
 _CELL_CHARACTERS = 16_000
 
 
 class ReviewSheet:
-    """Collects the calls that were not accepted. It never replaces a person's work."""
+    """Collects the calls that were not accepted. It never replaces a sheet that has labels.
 
-    def __init__(self, path: str | PathLike[str]) -> None:
+    Args:
+        path: the CSV file to write.
+        mask: whether to mask personal data in the calls' text. Pass the index's setting.
+
+    Raises:
+        UsageError: the name does not end in .csv.
+        InputError: the file exists, and may hold someone's work.
+    """
+
+    def __init__(self, path: str | PathLike[str], *, mask: bool = True) -> None:
         self.path = Path(path)
         if self.path.suffix.lower() != ".csv":
             raise UsageError(f"{path}: a review sheet is a CSV, so end its name in .csv")
-        self._rows: list[list[str]] = []
+        self._mask = mask
+        self._calls: list[Call] = []
+        self._results: list[Result] = []
         self._check_replaceable()
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._calls)
 
     def add(self, call: Call, result: Result) -> None:
-        if result.status == "accepted":
-            return
-        text = _transcript(call.turns)
-        starts = range(0, max(len(text), 1), _CELL_CHARACTERS)
-        opening, *rest = (as_typed(text[start : start + _CELL_CHARACTERS]) for start in starts)
-        cells = {
-            # Every query numbers its texts from 1. Without an id, a row gets one from its words.
-            "id": "" if call.place == TYPED else as_typed(call.id),
-            "label": "",
-            "predicted": as_typed(result.label or ""),
-            "confidence": "" if result.confidence is None else f"{result.confidence:.2f}",
-            "runner_up": as_typed([*result.votes, "", ""][1]),
-            "text": opening,
-            "group": as_typed(call.group or ""),
-            # As JSON, its dates and numbers are safe from the spreadsheet's reformatting.
-            "metadata": as_json(dict(call.metadata)),
-        }
-        self._rows.append([*(cells[name] for name in COLUMNS), *rest])
+        """Put a call on the sheet, unless its result was accepted."""
+        if result.status != "accepted":
+            self._calls.append(call)
+            self._results.append(result)
 
     def save(self) -> None:
+        """Write the sheet, completely or not at all."""
         self._check_replaceable()
-        header = _header(max(map(len, self._rows), default=0))
+        calls = mask_calls(self._calls) if self._mask else self._calls
+        rows = list(map(_row, calls, self._results))
+        header = _header(max(map(len, rows), default=0))
         # Excel needs the byte-order mark to see UTF-8.
-        with self.path.open("w", encoding="utf-8-sig", newline="") as file:
-            padded = (row + [""] * (len(header) - len(row)) for row in self._rows)
+        with open_output(self.path, encoding="utf-8-sig") as file:
+            padded = (row + [""] * (len(header) - len(row)) for row in rows)
             csv.writer(file, quoting=csv.QUOTE_ALL).writerows([header, *padded])
 
     def _check_replaceable(self) -> None:
@@ -67,14 +69,40 @@ class ReviewSheet:
 
 
 def write_review_sheet(
-    calls: Iterable[Call], results: Iterable[Result], path: str | PathLike[str]
+    calls: Iterable[Call],
+    results: Iterable[Result],
+    path: str | PathLike[str],
+    *,
+    mask: bool = True,
 ) -> int:
-    """Write the calls whose results were not accepted, and return how many they are."""
-    sheet = ReviewSheet(path)
+    """Write the calls whose results were not accepted, and return how many they are.
+
+    `ReviewSheet` describes the arguments and errors.
+    """
+    sheet = ReviewSheet(path, mask=mask)
     for call, result in zip(calls, results, strict=True):
         sheet.add(call, result)
     sheet.save()
     return len(sheet)
+
+
+def _row(call: Call, result: Result) -> list[str]:
+    text = _transcript(call.turns)
+    starts = range(0, max(len(text), 1), _CELL_CHARACTERS)
+    opening, *rest = (as_typed(text[start : start + _CELL_CHARACTERS]) for start in starts)
+    cells = {
+        # Every query numbers its texts from 1, so those ids would collide. `add` makes new ones.
+        "id": "" if call.place == TYPED else as_typed(call.id),
+        "label": "",
+        "predicted": as_typed(result.label or ""),
+        "confidence": "" if result.confidence is None else f"{result.confidence:.2f}",
+        "runner_up": as_typed([*result.votes, "", ""][1]),
+        "text": opening,
+        "group": as_typed(call.group or ""),
+        # As JSON, its dates and numbers are safe from the spreadsheet's reformatting.
+        "metadata": as_json(dict(call.metadata)),
+    }
+    return [*(cells[name] for name in COLUMNS), *rest]
 
 
 def _header(width: int) -> list[str]:

@@ -37,7 +37,7 @@ def _any_of(words: Iterable[str]) -> str:
 # Numbers
 
 # Words that may come between the digits of one number.
-_FILLERS = _words("uh uhm um er erm ah eh hmm mm euh heu dash hyphen tiret dot space sorry nbsp")
+_FILLERS = _words("uh uhm um er erm ah eh hm hmm mm euh heu dash hyphen tiret dot space sorry nbsp")
 _SEQUENCERS = _words("then followed by puis ensuite")
 _CONJUNCTIONS = _words("and et")
 _HOMOPHONES = _words("to too for won ate")  # how a recogniser may write a digit
@@ -149,6 +149,9 @@ def find_numbers(text: str, start: int, stop: int, earlier: list[Span]) -> list[
 
     `earlier` holds what has been found before `start`, in order.
     """
+    public = _PUBLIC.match(text, start - (text[start - 1] == "$"))
+    if public and public.end() >= stop:  # a shortcut for the usual case, a lone price or date
+        return []
     spans: list[Span] = []
     for number in _split_numbers(text, start, stop):
         parts = [_trim(part) for part in number if not _is_stray(text, part)]
