@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -97,6 +98,8 @@ def main() -> None:
     # Imports make a great many objects that never die, and collecting them slows a short command.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # Exit through an exception, as Ctrl-C does, so that unfinished files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a user's characters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

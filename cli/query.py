@@ -150,7 +150,9 @@ def format_of(output: Path | None) -> Format:
     return Format(SUFFIXES[output.suffix.lower()])
 
 
-def _review_sheet(review: Path, output: Path | None, inputs: list[str], *, mask: bool) -> "ReviewSheet":
+def _review_sheet(
+    review: Path, output: Path | None, inputs: list[str], *, mask: bool
+) -> "ReviewSheet":
     from qindex.reports.review import ReviewSheet
 
     check_folder(review)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from qindex.evaluation.tuning import tune
     from qindex.index import Index, build
     from qindex.readers import read
+    from qindex.result_table import to_table
     from qindex.results import Result
     from qindex.service import serve
     from qindex.settings import Settings
@@ -40,6 +41,7 @@ __all__ = [
     "read",
     "search_text",
     "serve",
+    "to_table",
     "tune",
 ]
 
@@ -62,6 +64,7 @@ _HOMES = {
     "read": "readers",
     "search_text": "text_search",
     "serve": "service",
+    "to_table": "result_table",
     "tune": "evaluation.tuning",
 }
 

@@ -9,6 +9,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
+from qindex.outputs import open_output
+
 from .console import out, plain
 from .explanation import reason_lines, snippet_line
 
@@ -25,14 +27,14 @@ def emit_results(
     *,
     live: bool,
 ) -> None:
-    """Write results as they come, so that a reader need not wait and a failure loses none."""
+    """Print results as they come, or write them to a file that appears once it is complete."""
     if form == "table":
         _emit_table(results, output)
         return
     from qindex.reports.results_files import records, write_results
 
     if output:
-        write_results(results, output, form, live=live)
+        write_results(results, output, form)
         return
     for record in records(results, form, live=live):
         # JSON has its own escapes. A CSV has none, and this may be a terminal.
@@ -44,7 +46,7 @@ def _emit_table(results: Iterable["Result"], output: Path | None) -> None:
     if output is None:
         show_results(results)
         return
-    with output.open("w", encoding="utf-8") as file:
+    with open_output(output) as file:
         show_results(results, Console(file=file))
 
 

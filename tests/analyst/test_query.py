@@ -1,9 +1,12 @@
 import csv
 import io
 import json
+import resource
 import signal
 import subprocess
 import sys
+import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -43,7 +46,7 @@ def test_each_line_is_answered_as_it_arrives_until_ctrl_c(live):
     assert ask(live)["id"] == "a"
     live.send_signal(signal.SIGINT)
     assert live.wait() == 130
-    assert [line.split()[0] for line in live.stderr] == ["Search:", "Skipped"]
+    assert [line.split()[0] for line in live.stderr] == ["Skipped"]
 
 
 def test_a_closed_pipe_ends_it_quietly(live):
@@ -51,7 +54,7 @@ def test_a_closed_pipe_ends_it_quietly(live):
     live.stdout.close()
     live.stdin.write(LINE)
     live.wait()
-    assert [line.split()[0] for line in live.stderr] == ["Search:"]
+    assert [line.split()[0] for line in live.stderr] == []
 
 
 def test_one_query_imports_nothing_heavy(folder):
@@ -77,8 +80,9 @@ def test_the_suffix_gives_the_format_and_results_read_back(folder, run, index, n
     assert run(*QUERY, "-o", name).out == ""
     assert Path(name).read_text().startswith("{" if name == "out.jsonl" else "id,label,")
     for back, result in zip(read_results(name), index.query(night), strict=True):
-        for field in ("id", "label", "confidence", "status", "votes", "neighbors", "unusual_words"):
+        for field in ("id", "label", "confidence", "status", "reason", "votes", "neighbors"):
             assert getattr(back, field) == getattr(result, field)
+        assert back.unusual_words == result.unusual_words
         assert back.metadata["date"] == result.metadata["date"]
 
 
@@ -122,13 +126,54 @@ def test_earlier_results_stay_when_nothing_can_be_read(folder, run):
     assert Path("out.jsonl").read_bytes() == earlier
 
 
-def test_calls_read_before_a_fatal_error_are_answered(folder, run, training):
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl", "out.txt"])
+def test_a_run_that_fails_late_replaces_nothing(folder, run, training, name):
+    options = "-o", name, "--review", "sheet.csv", "--review-rate", 1
+    run(*QUERY, *options)
     write_calls(training * 2, "night.jsonl")
-    options = "-o", "out.csv", "--review", "sheet.csv", "--review-rate", 1
+    before = contents()
     assert "no table has" in run(*QUERY, "--column", "group=nowhere", *options, code=1).err
-    assert [result.id for result in read_results("out.csv")] == [call.id for call in training * 2]
-    with Path("sheet.csv").open(encoding="utf-8-sig", newline="") as sheet:
-        assert len(list(csv.DictReader(sheet))) == 2 * len(training)
+    assert contents() == before
+
+
+def contents():
+    return {path: path.read_bytes() for path in Path().iterdir()}
+
+
+def test_a_full_disk_replaces_nothing(folder, run, cli):
+    options = "-o", "out.jsonl", "--review", "sheet.csv", "--review-rate", 1
+    run(*QUERY, *options)
+    before = contents()
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (4096, 4096))
+    assert "out.jsonl: File too large" in cli(*QUERY, *options, code=1, preexec_fn=limit).stderr
+    assert contents() == before
+
+
+def test_sigterm_replaces_nothing_and_leaves_nothing(folder, run):
+    options = "-o", "out.jsonl", "--review", "sheet.csv"
+    run(*QUERY, *options)
+    before = contents()
+    command = [sys.executable, "-m", "qindex", "query", "calls.h5", "-", *options]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, text=True, bufsize=1) as process:
+        process.stdin.write(LINE)
+        while process.poll() is None and not list(Path().glob(".*.partial")):
+            time.sleep(0.05)
+        process.terminate()
+        assert process.wait() == 143
+    assert contents() == before
+
+
+def test_a_csv_that_was_cut_short_is_not_results(folder, run):
+    run(*QUERY, "--top", 0, "-o", "out.csv")
+    text = Path("out.csv").read_text()
+    Path("out.csv").write_text(text[: text.rindex(",[],")])
+    with pytest.raises(InputError, match="fewer cells"):
+        list(read_results("out.csv"))
+
+
+def test_a_review_sheet_is_masked(folder, run):
+    run("query", "calls.h5", "--text", "zebra 5500 0055 5555 5559", "--review", "sheet.csv")
+    assert '"zebra MASKED_NUMBER"' in Path("sheet.csv").read_text("utf-8")
 
 
 @pytest.mark.parametrize("form", ["table", "jsonl", "csv"])
