@@ -1,5 +1,7 @@
 """qindex demo"""
 
+import shlex
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -60,6 +62,11 @@ def demo(
     out.print("  qindex build calls/ --labels labels.csv -o calls.h5")
     out.print("  qindex evaluate calls.h5")
     out.print("  qindex query calls.h5 new-calls/")
+
+    _heading(f"To open this index in your browser, and review {test} there:")
+    if find_spec("fastapi") is None:
+        out.print("  pip install '.[serve]'    # in the checkout")
+    out.print(plain(f"  qindex serve {shlex.quote(str(path))}"), soft_wrap=True)
 
 
 def _heading(text: str) -> None:

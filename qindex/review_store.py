@@ -221,13 +221,17 @@ class ReviewStore:
             )
 
     def discard(self, batch: int) -> None:
-        with self._transaction() as db:
+        with self._transaction(erases=True) as db:
             db.execute("DELETE FROM batches WHERE number = ?", [batch])
 
     def erase(self, ids: Collection[str]) -> None:
         """Delete these calls from every batch, and from the file's bytes."""
-        with self._transaction() as db:
-            _erase(db, ids)
+        if not ids:
+            return
+        with self._transaction(erases=True) as db:
+            db.executemany("DELETE FROM items WHERE id = ?", ([id_] for id_ in ids))
+            # A batch is named after its file, and the name of a one-call file is the call's id.
+            db.execute("DELETE FROM batches WHERE number NOT IN (SELECT batch FROM items)")
 
     def sync(self, index: Container[str]) -> None:
         """Catch up with a new version of the index: its calls, and its permissions."""
@@ -240,7 +244,7 @@ class ReviewStore:
                 "UPDATE items SET stored = TRUE, call = NULL WHERE id = ?",
                 ([id_] for id_, was_stored in moved if not was_stored),
             )
-            _erase(db, [id_ for id_, was_stored in moved if was_stored])
+        self.erase([id_ for id_, was_stored in moved if was_stored])
         if os.name == "posix" and os.geteuid() in (0, self.path.stat().st_uid):
             copy_access(self._index_path, self.path)
 
@@ -261,7 +265,9 @@ class ReviewStore:
         ]
 
     @contextmanager
-    def _transaction(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
+    def _transaction(
+        self, *, create: bool = False, erases: bool = False
+    ) -> Iterator[sqlite3.Connection]:
         try:
             if create and not self.path.exists():
                 self.path.touch(0o600)  # private until it has the index's permissions
@@ -273,6 +279,9 @@ class ReviewStore:
                 with db:
                     db.execute("BEGIN IMMEDIATE")
                     yield db
+                if erases and db.total_changes:
+                    # secure_delete misses the copies that a row leaves when it moves between pages.
+                    db.executescript("PRAGMA temp_store = MEMORY; VACUUM;")
         except (sqlite3.Error, OSError) as error:
             raise IndexFileError(f"cannot use {self.path}: {error}") from None
 
@@ -286,12 +295,6 @@ class ReviewStore:
             raise IndexFileError(f"{self.path} was written by a newer version of qindex")
         if not version:
             db.executescript(_SCHEMA)
-
-
-def _erase(db: sqlite3.Connection, ids: Collection[str]) -> None:
-    if db.executemany("DELETE FROM items WHERE id = ?", ([id_] for id_ in ids)).rowcount > 0:
-        # A batch is named after its file, and the name of a one-call file is the call's id.
-        db.execute("DELETE FROM batches WHERE number NOT IN (SELECT batch FROM items)")
 
 
 def _without_stored_calls(result: Result) -> Result:

@@ -29,7 +29,8 @@ def fenced(page, language):
 def commands(page):
     """Those that stand alone in a code block, with no output shown."""
     lines = re.findall(r"^qindex .*", "".join(fenced(page, "sh")), re.MULTILINE)
-    return lines + re.findall(r"^    (qindex .*)", PAGES[page], re.MULTILINE)
+    lines += re.findall(r"^    (qindex .*)", PAGES[page], re.MULTILINE)
+    return [line for line in lines if not line.startswith("qindex serve")]  # it never ends
 
 
 def sessions(page):

@@ -49,6 +49,8 @@ class Guard:
                 status = message["status"]
                 message["headers"] = [*message["headers"], *_SECURITY_HEADERS]
             await send(message)
+            if message["type"] == "http.response.body" and not message.get("more_body"):
+                _log_request(request, status, time.perf_counter() - start)
 
         try:
             app = self._check(request) or self.app
@@ -62,11 +64,6 @@ class Guard:
                 log.error("Unexpected %s at:\n%s", type(error).__name__, frames)
             if not status:
                 await error_response(request, error)(request.scope, receive, send_with_headers)
-        # The route's pattern stands for the URL, which may hold an id, search words or the token.
-        route = getattr(request.scope.get("route"), "path_format", "-")
-        log.info(
-            "%s %s %d %.1f ms", request.method, route, status, 1e3 * (time.perf_counter() - start)
-        )
 
     def _check(self, request: Request) -> Response | None:
         """Raise if the request is refused. Return a response if it is the sign-in link."""
@@ -110,3 +107,10 @@ class Guard:
             raise HTTPException(
                 413, f"the body is over {self.max_body_bytes:,} bytes; send the calls in parts"
             )
+
+
+def _log_request(request: Request, status: int, seconds: float) -> None:
+    # The route's pattern stands for the URL, which may hold an id, search words or the token.
+    route = getattr(request.scope.get("route"), "path_format", "-")
+    if route != "-" or status >= 400:  # leaves out the style sheet and the script
+        log.info("%s %s %d %.1f ms", request.method, route, status, 1e3 * seconds)

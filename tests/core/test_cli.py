@@ -85,6 +85,7 @@ def test_demo(cli, tmp_path):
         part in shown for part in ("synthetic", "lost and found", "ssq", "qindex build calls/")
     )
     assert (tmp_path / "indexes" / "synthetic.h5").exists()
+    assert shown.splitlines()[-1].split() == ["qindex", "serve", "indexes/synthetic.h5"]
 
 
 def test_help_imports_no_numpy():

@@ -1,11 +1,13 @@
 """Everything that the review screen shows about one call."""
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from qindex import Call, Index, Result
 from qindex.review_store import Item
 from qindex.service.workbench.transcript import Line, TimelinePart, lines_of, timeline_of
 
+_CACHED_CARDS = 16
 _CHOICES = 5
 _NEIGHBORS = 4
 _REASONS = {
@@ -28,7 +30,21 @@ class Card(NamedTuple):
     timeline: list[TimelinePart]
 
 
+# The last few cards of each loaded index. They go when a newer version of the index replaces it.
+_recent = WeakKeyDictionary[Index, tuple[tuple[Item, Card], ...]]()
+
+
 def card_of(index: Index, item: Item) -> Card:
+    """An item's card. It is cached, so it can be made while the reviewer reads the one before."""
+    for known, card in _recent.get(index, ()):
+        if known == item:
+            return card
+    card = _make_card(index, item)
+    _recent[index] = ((item, card), *_recent.get(index, ()))[:_CACHED_CARDS]
+    return card
+
+
+def _make_card(index: Index, item: Item) -> Card:
     """Ask the index again, so that the card reflects the decisions applied since the upload."""
     if item.call is None:
         (call,) = index.calls([item.id])

@@ -2,7 +2,16 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Form, HTTPException, Query, Request, Response, UploadFile
+from fastapi import (
+    APIRouter,
+    BackgroundTasks,
+    Form,
+    HTTPException,
+    Query,
+    Request,
+    Response,
+    UploadFile,
+)
 from fastapi import Path as InPath
 
 from qindex.errors import InputError
@@ -39,6 +48,7 @@ def audit(service: Writing) -> Response:
 def show_call(
     request: Request,
     service: Reading,
+    afterwards: BackgroundTasks,
     batch: Number,
     item: Annotated[int | None, Query(ge=0, le=_LARGEST_NUMBER)] = None,
     left_out: int = 0,
@@ -49,6 +59,7 @@ def show_call(
     if shown is None or _is_erased(service, shown):
         shown = _next_item(service, batch)
     index = service.index.current()
+    afterwards.add_task(_prepare_next_cards, service, batch)
     return page(
         request,
         "review.html",
@@ -130,6 +141,12 @@ def _next_item(service: Service, batch: int) -> Item | None:
             return items[0]
         service.reviews.erase([items[0].id])
     return None
+
+
+def _prepare_next_cards(service: Service, batch: int) -> None:
+    for item in service.reviews.items(batch, "open", limit=2):
+        if not _is_erased(service, item):
+            card_of(service.index.current(), item)
 
 
 def _is_erased(service: Service, item: Item) -> bool:

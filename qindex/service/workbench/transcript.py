@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from qindex import Call, Result, Turn
 from qindex.results import Span
+from qindex.text.folding import fold_word
 from qindex.text.tokenizer import words_of
 
 _COLOURS = 4  # in the style sheet
@@ -86,4 +87,4 @@ def _occurrences(phrase: tuple[str, ...], tokens: Sequence[str]) -> list[int]:
 
 @lru_cache(maxsize=50_000)
 def _tokens(fragment: str) -> tuple[str, ...]:
-    return tuple(words_of(fragment))
+    return tuple(map(fold_word, words_of(fragment)))

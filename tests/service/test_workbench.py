@@ -1,0 +1,193 @@
+"""The workbench's forms, and what it keeps on disk."""
+
+import json
+import re
+import stat
+from html import unescape
+from pathlib import Path
+
+import pytest
+
+import qindex
+from qindex.review_store import ReviewStore
+from qindex.service.workbench.transcript import highlight
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def upload(client, *records, name="batch.jsonl"):
+    content = "\n".join(map(json.dumps, records)).encode()
+    return client.post("/review", files={"files": (name, content)})
+
+
+def odd_call(id_, text="zebra quagga okapi", **metadata):
+    """A call that the index cannot accept."""
+    return {"id": id_, "text": text, **metadata}
+
+
+def shown_id(page):
+    found = re.search(r'id="call-id">(.*?)<', page.text)
+    return found and unescape(found[1])
+
+
+def decide(client, page, label):
+    action = re.search(r'class="choices" method="post" action="(.*?)"', page.text)[1]
+    return client.post(action, data={"label": label})
+
+
+def review_bytes(path):
+    return Path(f"{path}.review").read_bytes()
+
+
+def test_a_batch_lists_exactly_the_calls_that_are_not_accepted(client, path, batch_file):
+    results = qindex.load(path).query(qindex.read(batch_file))
+    doubtful = {result.id for result in results if result.status != "accepted"}
+    page = client.post("/review", files={"files": ("monday.jsonl", batch_file.read_bytes())})
+    assert 0 < len(doubtful) < len(results)
+    assert {item.id for item in ReviewStore(path).items(1, "open")} == doubtful
+    assert shown_id(page) in doubtful
+
+
+def test_decisions_survive_a_restart_and_are_applied_together(start, path):
+    client = start(path)
+    page = upload(client, odd_call("a", line=4), odd_call("b", "gnu"), odd_call("c", "yak"))
+    page = decide(client, decide(client, page, "fares"), "itinerary")
+    assert shown_id(page) == "c"
+    assert "a" not in qindex.load(path)
+    client.stop()
+
+    client = start(path)
+    page = client.post("/review/1/undo")
+    assert shown_id(page) == "b"
+    decide(client, page, "animals")
+    assert "new theme" in client.get("/review/1/apply").text
+    assert "Applied 2 decisions" in client.post("/review/1/apply", data={"new_themes": True}).text
+    index = qindex.load(path)
+    assert [(call.label, call.metadata) for call in index.calls(["a", "b"])] == [
+        ("fares", {"line": 4}),
+        ("animals", {}),
+    ]
+    assert "c" not in index
+    assert shown_id(client.post("/review/1/undo")) == "c"  # applied decisions stay
+
+
+def test_a_call_stored_meanwhile_is_relabelled(client, path):
+    decide(client, upload(client, odd_call("a")), "fares")
+    client.post("/add", json={"calls": [odd_call("a")]})
+    client.post("/review/1/apply").raise_for_status()
+    assert client.get("/calls/a").json()["label"] == "fares"
+
+
+def test_the_audit_uses_the_same_screen_and_remembers_a_kept_label(client, path):
+    id_ = "synthetic-0-00007"
+    right = client.get(f"/calls/{id_}").json()["label"]
+    wrong = next(theme for theme in qindex.load(path).themes if theme != right)
+    client.post("/relabel", json={"labels": {id_: wrong}})
+    client.post("/review/audit")
+    store = ReviewStore(path)
+    item = next(item for item in store.items(1, "open") if item.id == id_)
+    page = client.get("/review/1", params={"item": item.number})
+    assert f"labelled “{wrong}”, but its nearest calls suggest “{right}”" in page.text
+
+    decide(client, page, wrong)
+    client.post("/review/1/apply")
+    client.post("/review/audit")
+    assert id_ not in [item.id for item in store.items(1, "open")]
+    decide(client, client.get("/review/1"), "fares").raise_for_status()
+
+
+def test_the_review_file_is_masked_and_as_private_as_the_index(client, path):
+    path.chmod(0o640)
+    page = upload(client, odd_call("a", "zebra 4111 1111 1111 1111 and zoe@example.org"))
+    for secret in ("4111", "zoe@"):
+        assert secret not in page.text
+        assert secret.encode() not in review_bytes(path)
+    assert b"zebra" in review_bytes(path)
+    assert stat.S_IMODE(ReviewStore(path).path.stat().st_mode) == 0o640
+
+
+def test_erasing_a_call_erases_it_from_its_batch(client, path):
+    names = ["waiting", "applied", "discarded"]
+    page = upload(client, *(odd_call(f"id-{n}", f"zebra{n}", who=f"who-{n}") for n in names))
+    client.post(re.search(r'action="([^"]*/skip)"', page.text)[1])
+    decide(client, client.get("/review/1"), "fares")
+    client.post("/review/1/apply")
+    assert client.post("/remove", json={"ids": ["id-waiting"]}).json()["removed"] == 1
+    assert client.post("/remove", json={"where": "who=who-applied"}).json()["removed"] == 1
+    assert not re.search(rb"(id-|who-|zebra)(waiting|applied)", review_bytes(path))
+    assert b"zebradiscarded" in review_bytes(path)
+    client.post("/review/1/discard")
+    assert b"discarded" not in review_bytes(path)
+
+
+def test_known_calls_are_left_out_of_a_batch(client):
+    upload(client, odd_call("a"))
+    page = upload(client, odd_call("a"), odd_call("synthetic-0-00001"), odd_call("b"))
+    assert shown_id(page) == "b"
+    assert "has their ids: 2 calls" in page.text
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "status", "message"),
+    [
+        ("../../bad.jsonl", b'{"id": "a", "text": "hi"}\n{"id": ', 422, "bad.jsonl line 2"),
+        ("twice.csv", b"id,text\na,hello\na,again\n", 422, "files: the call id 'a'"),
+        ("..", b"hello", 422, "files: "),
+        ("long.csv", b"text\n" + b"hello\n" * 51, 413, "files: more than 50"),
+    ],
+    ids=["bad line", "repeated id", "no name", "too many"],
+)
+def test_a_bad_upload_says_what_is_wrong(reader, name, content, status, message):
+    answer = reader.post("/review", files={"files": (name, content)})
+    assert answer.status_code == status
+    assert answer.json()["detail"].startswith(message)
+
+
+def test_text_labels_and_metadata_stay_text(client):
+    turns = [{"speaker": MARKUP, "text": f"zebra 1 < 2 & {MARKUP}"}]
+    call = {"id": MARKUP, "turns": turns, MARKUP: MARKUP, "date": "2025-03-03"}
+    pages = [upload(client, call, name="<img src=x>.jsonl")]
+    decide(client, pages[0], MARKUP)
+    pages += [client.get("/review/1/apply"), client.get("/review")]
+    client.post("/review/1/apply", data={"new_themes": True}).raise_for_status()
+    pages += [client.get("/")]
+    pages += [client.get("/search", params={name: MARKUP}) for name in ("q", "like", "where")]
+    pages += [client.get(f"/calls/{MARKUP}!", headers={"Accept": "text/html"})]
+    for page in pages:
+        assert "&lt;img src=x" in page.text, page.url
+        assert "<img src=x" not in page.text, page.url
+        assert "script-src 'self'" in page.headers["content-security-policy"]
+
+
+def test_search_lists_what_python_finds(reader, original):
+    index = qindex.load(original)
+
+    def listed(**parameters):
+        return re.findall(r'like=([^"&]*)">', reader.get("/search", params=parameters).text)
+
+    found = qindex.search_text(index, "ticket", top=4, where=["date>=2025-04-01", "theme=fares"])
+    assert len(found) == 4
+    assert listed(q="ticket", top=4, where="date>=2025-04-01", theme="fares") == [
+        match.id for match in found
+    ]
+    (result,) = index.query_stored([found[0].id], top=20)
+    assert listed(like=found[0].id)[:20] == [neighbor.id for neighbor in result.neighbors]
+    assert "No call matches" in reader.get("/search?q=zebra").text
+    assert "has the column" in reader.get("/search?q=ticket&where=colour%3Dred").text
+
+
+@pytest.mark.parametrize(
+    ("text", "term", "expected"),
+    [
+        ("A Bag, a bagel, a (BAG).", "bag", ["Bag", "BAG"]),
+        ("I don’t, Don", "don't", ["don’t"]),
+        ("my day  ticket, a day", "day ticket", ["day  ticket"]),
+        ("[noise] what a noise", "noise", ["noise"]),
+        ("Le CAFÉ", "cafe", ["CAFÉ"]),
+        ("我的包丢了", "包", ["包"]),
+    ],
+)
+def test_highlighting_follows_the_tokenizer_and_keeps_the_text(text, term, expected):
+    pieces = highlight(text, {term: "for"})
+    assert "".join(piece.text for piece in pieces) == text
+    assert [piece.text for piece in pieces if piece.mark] == expected
