@@ -36,7 +36,7 @@ _CLASSES[[*b"abcdefghijklmnopqrstuvwxyz_", *b"ABCDEFGHIJKLMNOPQRSTUVWXYZ"]] = _L
 _CLASSES[[*b"0123456789"]] = _DIGIT
 _CLASSES[ord("@")] = _AT
 _CLASSES[ord(CALL_END)] = _END
-_NEWLINE, _SQUARE, _ANGLE = b"\n[<"
+_NEWLINE, _SQUARE, _ANGLE, _SLASH = b"\n[</"
 
 # A word's flags. The lowest bits hold the most digits that it can stand for.
 _DIGITS_MASK = 7
@@ -160,6 +160,7 @@ def _scan(data: U8, starts: U32, stops: U32, keywords: _Keywords, candidates: I6
     """List runs of numerals with enough digits, IBANs' first groups, and addresses' "at"s."""
     found = digits = run_start = run_stop = 0
     cue_reach = run_cue_reach = -1  # a code can start up to here
+    short_start = short_stop = -CUE_LENGTH  # the last run that a later cue would make a code
     part_reach = -1  # a cue's second part can start up to here
     at_start = at_stop = -EMAIL_REACH  # the last "at" that has not been reported
     needs_new_turn = False  # the run goes on only if a turn ends before its next numeral
@@ -174,12 +175,14 @@ def _scan(data: U8, starts: U32, stops: U32, keywords: _Keywords, candidates: I6
         if added:
             ends_run = needs_new_turn and not _has_newline(data[run_stop:start])
         else:
-            is_tag = byte_class == _LETTER and data[start - 1] in (_SQUARE, _ANGLE)
+            is_tag = byte_class == _LETTER and data[start - 1] in (_SQUARE, _ANGLE, _SLASH)
             ends_run = not (flags & _IS_TURN_LINK or is_tag)
             needs_new_turn |= not (flags & _IS_LINK or is_tag)
         if digits and ends_run:
             if digits >= (CODE_DIGITS if run_start <= run_cue_reach else NUMBER_DIGITS):
                 found = _report(candidates, found, NUMBER, run_start, run_stop)
+            elif digits >= CODE_DIGITS:
+                short_start, short_stop = run_start, run_stop
             # Numbers use up no reach, so that masking one brings no new candidate within reach.
             if run_start <= cue_reach:
                 cue_reach += run_stop - run_start
@@ -190,12 +193,13 @@ def _scan(data: U8, starts: U32, stops: U32, keywords: _Keywords, candidates: I6
             digits, run_stop, needs_new_turn = digits + added, stop, False
 
         if byte_class == _END:
-            cue_reach, at_start = -1, -EMAIL_REACH
-        elif flags & _IS_CUE:
-            cue_reach = stop + CUE_REACH
+            cue_reach, at_start, short_stop = -1, -EMAIL_REACH, -CUE_LENGTH
+        elif flags & _IS_CUE or (flags & _IS_CUE_PART and start <= part_reach):
+            cue_reach, part_reach = stop + CUE_REACH, stop + CUE_LENGTH
+            if start < short_stop + CUE_LENGTH:
+                found = _report(candidates, found, NUMBER, short_start, short_stop)
+                short_stop = -CUE_LENGTH
         elif flags & _IS_CUE_PART:
-            if start <= part_reach:
-                cue_reach = stop + CUE_REACH
             part_reach = stop + CUE_LENGTH
         elif byte_class == _AT:
             found = _report(candidates, found, EMAIL, start, stop)

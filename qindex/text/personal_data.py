@@ -12,6 +12,7 @@ from qindex.text.number_words import REPEATS, VALUES, digit_groups
 
 NUMBER_DIGITS = 7  # a card, account or phone number has at least this many
 CODE_DIGITS = 3  # and a PIN or a security code this many
+_CARD_DIGITS = 15
 CUE_REACH = 200  # characters from a cue such as "PIN" to its digits
 _REPEAT_REACH = 40  # characters from a code to its repetition or correction
 _CONTEXT = 24  # characters around a number that can show it to be a price or a date
@@ -37,7 +38,9 @@ def _any_of(words: Iterable[str]) -> str:
 # Numbers
 
 # Words that may come between the digits of one number.
-_FILLERS = _words("uh uhm um er erm ah eh hm hmm mm euh heu dash hyphen tiret dot space sorry nbsp")
+_FILLERS = _words(
+    "uh uhm um er erm ah eh hm hmm mm euh heu dash hyphen tiret dot space sorry nbsp _"
+)
 _SEQUENCERS = _words("then followed by puis ensuite")
 _CONJUNCTIONS = _words("and et")
 _HOMOPHONES = _words("to too for won ate")  # how a recogniser may write a digit
@@ -47,13 +50,13 @@ _ACKNOWLEDGEMENTS = _words(
     "mmhmm hum aha go ahead on carry continue keep going got it s that is i have thanks thank you "
     "please so the next last rest digits after finally oui ouais d accord tres bien bon voila "
     "merci allez y je vous ecoute continuez la suite c est note parfait alors apres "
-    "agent caller customer client conseiller"
+    "what comes could can give me group part ready agent caller customer client conseiller"
 )
 LINKS = _FILLERS | _SEQUENCERS | _CONJUNCTIONS | _HOMOPHONES
 TURN_LINKS = LINKS | _ACKNOWLEDGEMENTS
 _ORDINARY_TOO = _words("oh o one un cent cents neuf") | REPEATS.keys()
 
-_TOKEN = re.compile(r"\d+|\[[a-z_]+\]|<[a-z_]+>|[a-z_]+")
+_TOKEN = re.compile(r"\d+|\[[a-z_]+\]|</?[a-z_]+>|[a-z_]+")
 _PUNCTUATION = re.compile(r"[ .,/()+-]*")
 
 _MONTH = (
@@ -90,10 +93,10 @@ _PUBLIC = re.compile(
           | {_DAY}(?P<a>[./-]){_DAY}(?P=a)(?:{_YEAR}|\d\d)(?:-{_DAY}[./]{_DAY}[./]\d{{2,4}})?
           | {_YEAR}(?P<b>[./-]){_MONTH_NUMBER}(?P=b){_DAY}
           | {_DAY}/(?:{_YEAR}|\d\d)(?:-{_DAY}/\d\d)?
-          | {_DAY}\ {_MONTH}\b
+          | {_DAY}\ {_MONTH}\b(?:\ {_YEAR})?
           | (?:-?{_HOUR}[:h.][0-5]\d(?::[0-5]\d(?:\.\d+)?)?){{1,2}}
           | (?:1[89]|20)\d\d[/-]{_YEAR}
-          | [1-9]\d{{0,3}}00-[1-9]\d{{0,3}}00
+          | [1-9]\d{{0,3}}[05]0-[1-9]\d{{0,3}}00
           | (?:[01]\d|2[0-3])[03]0-(?:[01]\d|2[0-3])[03]0
           | (?:\d{{1,3}},\d{{3}}-)?[1-9]\d{{0,2}}(?:,\d{{3}}){{1,2}}(?:\.\d\d?)?
           | [1-9]\d{{0,2}}(?:\.\d{{3}})?\.000
@@ -123,11 +126,8 @@ ALWAYS_MASKED = re.compile(
 _CURRENCY_FOLLOWS = re.compile(rf" ?{_CURRENCY}")
 
 # Each cue has one of CUE_WORDS in it, or two of CUE_PARTS within CUE_LENGTH characters.
-CUE_WORDS = _words("pin pins nip cvv cvc ccv csc cv otp passcode cryptogramme")
-CUE_PARTS = _words(
-    "p n c v code security verification secret access pass card digit time confidentiel securite "
-    "carte chiffres digits number numbers back dos"
-)
+CUE_WORDS = _words("pin pins nip cvv cvc ccv csc cv otp passcode cryptogramme code")
+CUE_PARTS = _words("p n c v digit digits number numbers chiffres back dos")
 CUE_LENGTH = 32
 _CUE = re.compile(
     r"""
@@ -136,12 +136,14 @@ _CUE = re.compile(
         | (?:security|verification|secret|access|pass|card|digit|time)[ -]code
         | code\ (?:secret|confidentiel|de\ securite|de\ verification)
         | code\ (?:de\ (?:\w+\ )?carte|a\ \w+\ chiffres)
+        | (?:my|your|the|mon|votre|le)\ code(?=\ (?:is|est|c'est)\b|\ ?[?:,]|\ \d)
         | (?:digits?|numbers?|chiffres|code)\ (?:\w+\ ){1,3}(?:back|dos)
     )(?:2\b)?(?![a-z_])
     | (?P<masked>masked_code)
     """,
     re.VERBOSE,
 )
+_CUE_LINK = re.compile(r",? (?:is|was|that'?s|c'est|est) (?:my|the|mon|le)(?: code)? ")
 
 
 def find_numbers(text: str, start: int, stop: int, earlier: list[Span]) -> list[Span]:
@@ -153,6 +155,7 @@ def find_numbers(text: str, start: int, stop: int, earlier: list[Span]) -> list[
     if public and public.end() >= stop:  # a shortcut for the usual case, a lone price or date
         return []
     spans: list[Span] = []
+    after_card = False
     for number in _split_numbers(text, start, stop):
         parts = [_trim(part) for part in number if not _is_stray(text, part)]
         groups = [digit_groups(token[0] for token in part) for part in parts]
@@ -162,13 +165,14 @@ def find_numbers(text: str, start: int, stop: int, earlier: list[Span]) -> list[
         digits = len(written) - written.count(" ")
         if digits < CODE_DIGITS:
             continue
+        begin, end = parts[0][0].start(), parts[-1][-1].end()
         if digits >= NUMBER_DIGITS:
-            kind = "number"
-            is_secret = not _PUBLIC_GROUPS.fullmatch(written)
+            kind, is_secret = "number", not _PUBLIC_GROUPS.fullmatch(written)
         else:
-            kind = "code"
-            is_price = _CURRENCY_FOLLOWS.match(text, parts[-1][-1].end())
-            is_secret = not is_price and _follows_cue(text, parts[0][0].start(), earlier + spans)
+            # A card's number and expiry date are followed by its security code.
+            is_due = after_card or _has_cue(text, begin, end, earlier[-8:] + spans[-8:])
+            kind, is_secret = "code", is_due and not _CURRENCY_FOLLOWS.match(text, end)
+        after_card = digits >= _CARD_DIGITS
         for position, part in enumerate(parts if is_secret else []):
             first, last = part[0].start(), part[-1].end()
             spans.append(Span(phone_start(text, first, last), last, kind, position > 0))
@@ -180,13 +184,14 @@ _Part = list[re.Match[str]]  # the tokens of a number that are in one turn
 
 def _split_numbers(text: str, start: int, stop: int) -> list[list[_Part]]:
     """Group digits and number words into numbers, leaving out prices, dates and times."""
-    public = [m.span() for m in _PUBLIC.finditer(text, max(start - _CONTEXT, 0), stop + _CONTEXT)]
+    matches = _PUBLIC.finditer(text, max(start - _CONTEXT, 0), stop + _CONTEXT)
+    public = {position for match in matches for position in range(*match.span())}
     numbers: list[list[_Part]] = []
     previous = None
     for token in _TOKEN.finditer(text, start, stop):
         if not (token[0].isdigit() or token[0] in VALUES or token[0] in REPEATS):
             continue
-        if any(first <= token.start() < last for first, last in public):
+        if token.start() in public:
             previous = None
             continue
         gap = text[previous.end() : token.start()] if previous else ""
@@ -204,6 +209,8 @@ def _links(before: str, gap: str, after: str) -> bool:
     """Whether two numerals with this text between them belong to one number."""
     if _PUNCTUATION.fullmatch(gap):
         return True
+    if "@" in gap:
+        return False
     words = {word for word in _TOKEN.findall(gap) if word[0] not in "[<"}
     if "\n" in gap:
         return words <= TURN_LINKS - _HOMOPHONES
@@ -248,13 +255,15 @@ def phone_start(text: str, start: int, stop: int) -> int:
     return start
 
 
-def _follows_cue(text: str, start: int, earlier: list[Span]) -> bool:
-    """Whether a PIN or a security code is due at `start`."""
+def _has_cue(text: str, start: int, stop: int, earlier: list[Span]) -> bool:
+    """Whether text[start:stop] is announced as a PIN or a security code."""
+    if (link := _CUE_LINK.match(text, stop)) and _CUE.match(text, link.end()):
+        return True  # "1234 is my PIN"
     limit = max(start - CUE_REACH, 0)
     cues = list(_CUE.finditer(text, limit, start))
     asked = max((cue.end() for cue in cues if not cue["masked"]), default=-1)
     answers = [cue.end() for cue in cues if cue["masked"]]
-    answers += [span.stop for span in earlier[-8:] if span.kind == "code"]
+    answers += [span.stop for span in earlier if span.kind == "code"]
     answered = max(answers, default=-1)
     return asked >= 0 and (asked > answered or start - answered <= _REPEAT_REACH)
 
@@ -307,18 +316,20 @@ EMAIL_REACH = 100  # the longest user name or domain, in characters
 _DOT = r"(?:\.|,?\ (?:dot|point|period)\ |\ ?[(\[]dot[)\]]\ ?)"
 _JOINER = rf"(?:{_DOT}|[+'-]|\ (?:underscore|dash|hyphen|plus|tiret(?:\ bas|\ du\ \w+)?)\ )"
 _NAME = rf"(?:[a-z](?:[ -][a-z]\b)++|\w++)(?:[ -](?:\d+|{_any_of(VALUES)})\b){{0,8}}"
-_USER = re.compile(rf"(?<!\w){_NAME}(?:{_JOINER}{_NAME}){{0,6}},?\ ?[(\[]?$")
+_USER = re.compile(rf"(?<!\w){_NAME}(?:{_JOINER}{_NAME}){{0,6}},?\s?[(\[]?\Z")
 _SPOKEN_DOMAIN = re.compile(
     rf"""
-    [)\]]?(?:\ the\ rate(?:\ of)?|\ sign)?\ ?
-    (?: (?:(?:g|hot)\ mail|{_NAME})(?:{_JOINER}{_NAME}){{0,3}}{_DOT}(?:{_any_of(_DOMAINS)}|f\ r)
+    [)\]]?(?:\ the\ rate(?:\ of)?|\ sign)?\s?
+    (?: (?:(?:g|hot)\ mail|{_NAME})(?:{_JOINER}{_NAME}){{0,3}}
+        (?:{_DOT}(?:{_any_of(_DOMAINS)}|f\ r)|\ dot\ [a-z]{{2,12}})
       | {_any_of(_PROVIDERS)}(?:\ com|\ fr)?
     )\b
     """,
     re.VERBOSE,
 )
-_WRITTEN_USER = re.compile(r"\w[\w.%+'-]*$")
+_WRITTEN_USER = re.compile(r"\w[\w.%+'-]*\Z")
 _WRITTEN_DOMAIN = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[a-z_]{2,}")
+_TURN = re.compile(r".+")
 _EMAIL_CUE = re.compile(rf"mail|add?ress|courriel|{_any_of(_PROVIDERS)}")
 # "Visit us at example dot com" names a web site.
 _NOT_A_USER = _words(
@@ -329,7 +340,7 @@ _NOT_A_USER = _words(
 
 def find_email(text: str, start: int, stop: int) -> Iterator[Span]:
     """Find the address, written or spoken, whose "@" or "at" is text[start:stop]."""
-    first = max(text.rfind("\n", 0, start) + 1, start - EMAIL_REACH)
+    first = max(start - EMAIL_REACH, 0)
     domain = _WRITTEN_DOMAIN.match(text, stop)
     user = domain and _WRITTEN_USER.search(text, first, start)
     if not user:
@@ -337,9 +348,10 @@ def find_email(text: str, start: int, stop: int) -> Iterator[Span]:
         user = domain and _USER.search(text, first, start)
     if not (user and domain):
         return
-    if text[start:stop] == "at" and (name := user[0].strip(" ,")).isalpha():
+    if text[start:stop] == "at" and (name := user[0].strip(" ,\n")).isalpha():
         # A plain word before "at" needs some other sign that this is an address.
         has_cue = _EMAIL_CUE.search(text, max(start - CUE_REACH, 0), domain.end())
         if name in _NOT_A_USER or not (has_cue or " dot " in domain[0]):
             return
-    yield Span(user.start(), domain.end(), "email")
+    for position, part in enumerate(_TURN.finditer(text, user.start(), domain.end())):
+        yield Span(*part.span(), "email", position > 0)

@@ -1,4 +1,4 @@
-"""Which terms count, and for how much: IDF, Gini purity and each theme's best terms."""
+"""Term statistics and term weights: IDF, Gini purity and each theme's best terms."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from qindex.settings import Settings
 
 
 class ThemeStats(NamedTuple):
-    """One theme's terms: for each, the calls that have it and the times that it was said."""
+    """One theme's number of calls, and its terms with their document and total frequencies."""
 
     size: int
     terms: I64
@@ -24,7 +24,7 @@ class ThemeStats(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TermStats:
-    """How `terms` are used in `size` calls. `calls` counts those with each, labelled or not."""
+    """Statistics of `terms` in `size` calls, labelled or not. `calls` is document frequency."""
 
     terms: list[str]
     size: int
@@ -36,9 +36,10 @@ class TermStats:
         return np.log((self.size + 1) / np.maximum(self.calls, 1))
 
     def gini(self, smoothed: bool = False) -> F64:
-        """Σ P(theme|term)² over labelled calls. Smoothing adds one call, shared as themes are.
+        """Σ P(theme|term)² over labelled calls.
 
-        The square is expanded into sums of integers, so the themes' order cannot change it.
+        Smoothing adds one call to each term, divided among the themes in proportion to their
+        sizes. The square is expanded into integer sums, so the themes' order cannot change it.
         """
         if not self.themes:
             return np.ones(len(self.terms))
@@ -57,18 +58,18 @@ class TermStats:
 
     @property
     def chance(self) -> float:
-        """The purity of a term that tells nothing."""
+        """The purity of a term that is independent of the theme."""
         squares = sum(theme.size**2 for theme in self.themes.values())
         return squares / self.labelled**2 if self.themes else 1.0
 
     def best_terms(self, count: int, among: Bools) -> dict[str, list[int]]:
-        """Each theme's best terms by TF × IDF × Gini, tied ones by their text."""
+        """Each theme's best terms by TF × IDF × Gini. Ties are ordered by text."""
         merit = self.idf * self.gini() * among
         best = {}
         for name, theme in self.themes.items():
             scores = theme.occurrences * merit[theme.terms]
-            floor = np.sort(scores)[-count:].min(initial=np.inf)
-            top = np.flatnonzero((scores >= floor) & (scores > 0))
+            threshold = np.sort(scores)[-count:].min(initial=np.inf)
+            top = np.flatnonzero((scores >= threshold) & (scores > 0))
             ranked = sorted((-scores[at], self.terms[theme.terms[at]], at) for at in top)
             best[name] = [int(theme.terms[at]) for _, _, at in ranked[:count]]
         return best
@@ -83,10 +84,10 @@ class TermStats:
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """A weight for each term, 0 for one left out, and the weight of a term never seen.
+    """The weight of each term (0 if it is left out), and the weight of an unseen term.
 
-    Confidence looks at every term, whatever the system keeps: `idf` and `merits` (IDF × Gini)
-    have an item for each, and a last one for a term never seen.
+    The confidence model uses every term, even those left out. So `idf` and `merits` (IDF × Gini)
+    have an item for each term, followed by one for an unseen term.
     """
 
     terms: list[str]
@@ -96,29 +97,29 @@ class Vocabulary:
     merits: F64
 
     @classmethod
-    def fit(cls, usage: TermStats, settings: Settings) -> "Vocabulary":
-        kept = usage.keywords(settings)
-        if settings.words_per_theme and usage.themes:
-            best = usage.best_terms(settings.words_per_theme, kept)
+    def fit(cls, stats: TermStats, settings: Settings) -> "Vocabulary":
+        kept = stats.keywords(settings)
+        if settings.words_per_theme and stats.themes:
+            best = stats.best_terms(settings.words_per_theme, kept)
             kept = np.isin(
                 np.arange(len(kept)), [term for terms in best.values() for term in terms]
             )
 
-        # An unknown term weighs what one seen in a single call does, on average over themes.
-        rarest = math.log(usage.size + 1)
+        # An unseen term gets the expected weight of a term that occurs in one call.
+        rarest = math.log(stats.size + 1)
         merits = np.append(
-            usage.gini(smoothed=True) * usage.idf, (1 + 3 * usage.chance) / 4 * rarest
+            stats.gini(smoothed=True) * stats.idf, (1 + 3 * stats.chance) / 4 * rarest
         )
         if settings.measure == "angle":
             weights, unknown = np.ones(len(kept)), 0.0
         elif settings.measure == "weighted":
             weights, unknown = np.sqrt(merits[:-1]), math.sqrt(merits[-1])
         else:
-            weights, unknown = usage.idf, rarest
+            weights, unknown = stats.idf, rarest
         if settings.selects_terms:
             unknown = 0.0
         weights = np.where(kept, weights, unknown)
-        return cls(usage.terms, weights, unknown, np.append(usage.idf, rarest), merits)
+        return cls(stats.terms, weights, unknown, np.append(stats.idf, rarest), merits)
 
     @cached_property
     def size(self) -> int:
@@ -137,7 +138,7 @@ class Vocabulary:
         return numbers, self._weights_then_unknown[numbers]
 
     def narrowed(self, terms: list[str]) -> "Vocabulary":
-        """Only these terms, weighed as they are here."""
+        """A vocabulary of only these terms, with the same weights."""
         numbers, weights = self.look_up(terms)
         kept = np.append(numbers, -1)
         return Vocabulary(terms, weights, self.unknown_weight, self.idf[kept], self.merits[kept])
