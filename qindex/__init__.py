@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from qindex.calls import Call, Turn
     from qindex.cluster.building import build_sharded
     from qindex.cluster.opening import editing, load
+    from qindex.discovery import discover, flag_new_themes
     from qindex.errors import QindexError
     from qindex.estimator import QuaternionClassifier
     from qindex.evaluation.audit import audit
@@ -35,8 +36,10 @@ __all__ = [
     "build",
     "build_sharded",
     "compare",
+    "discover",
     "editing",
     "evaluate",
+    "flag_new_themes",
     "load",
     "read",
     "search_text",
@@ -58,8 +61,10 @@ _HOMES = {
     "build": "index",
     "build_sharded": "cluster.building",
     "compare": "evaluation.comparison",
+    "discover": "discovery",
     "editing": "cluster.opening",
     "evaluate": "evaluation.evaluate",
+    "flag_new_themes": "discovery",
     "load": "cluster.opening",
     "read": "readers",
     "search_text": "text_search",

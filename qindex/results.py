@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 Status = Literal["accepted", "review", "no-match"]
-ReviewReason = Literal["ambiguous", "unfamiliar", "too-short", "too-few-labels"]
+ReviewReason = Literal["ambiguous", "unfamiliar", "too-short", "too-few-labels", "new-theme"]
 
 
 class Neighbor(Struct, frozen=True, gc=False):
@@ -76,6 +76,20 @@ class ThemeSpans(Struct, frozen=True):
     spans: list[Span]
 
 
+class NewGroup(Struct, frozen=True, omit_defaults=True):
+    """The calls of a batch that share a theme which the index lacks.
+
+    Attributes:
+        name: a suggestion, which differs between the groups of one batch.
+        words: those that best tell the group from other calls.
+        example: a masked passage of this call, if it is one of the group's most typical.
+    """
+
+    name: str
+    words: list[str]
+    example: str | None = None
+
+
 class Result(Struct, frozen=True, omit_defaults=True):
     """One call's theme. Encoded as JSON, it is a line of `qindex query --format jsonl`.
 
@@ -87,6 +101,7 @@ class Result(Struct, frozen=True, omit_defaults=True):
         unusual_words: of a call that is not accepted, those that stored calls seldom or never say.
         reason: why the status is "review". The call is between two themes ("ambiguous"), unlike
             any stored call ("unfamiliar") or "too-short", or the index has "too-few-labels".
+            It is "new-theme" if the call is in a `new_group`, which `flag_new_themes` finds.
         explanation: there if it was asked for, and the call has a neighbour.
         themes: every theme that the call discusses, `label` first, if spans were asked for.
         turns: for a call in progress, how many turns the answer is based on.
@@ -105,6 +120,7 @@ class Result(Struct, frozen=True, omit_defaults=True):
     reason: ReviewReason | None = None
     themes: list[ThemeSpans] | None = None
     turns: int | None = None
+    new_group: NewGroup | None = None
 
 
 class Found(Struct, frozen=True):
