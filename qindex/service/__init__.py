@@ -6,7 +6,7 @@ try:
     from qindex.service.app import create_app
     from qindex.service.server import serve
 except ModuleNotFoundError as error:
-    if error.name not in ("anyio", "fastapi", "python_multipart", "starlette", "uvicorn"):
+    if error.name not in ("fastapi", "python_multipart", "starlette", "uvicorn"):
         raise
     raise QindexError(
         f"serving needs {error.name}, which is not installed; install qindex with its `serve` extra"

@@ -1,10 +1,10 @@
 """The JSON API. Each route decodes its body, calls the Python API, and encodes the answer."""
 
+import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, get_type_hints
 
 import msgspec
-from anyio import to_thread
 from fastapi import APIRouter, HTTPException, Request, Response
 
 import qindex
@@ -39,8 +39,8 @@ def post(path: str, *, changes: bool = False) -> Callable[[Handler], Handler]:
             service = service_of(request)
             if changes:
                 service.check_writable()
-            limiter = service.writer if changes else None
-            return await to_thread.run_sync(respond, service, await request.body(), limiter=limiter)
+            threads = service.writer if changes else service.readers
+            return await asyncio.wrap_future(threads.submit(respond, service, await request.body()))
 
         schema = description.route(types["body"], types["return"])
         router.post(path, name=handler.__name__, description=handler.__doc__, **schema)(endpoint)

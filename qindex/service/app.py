@@ -56,7 +56,13 @@ def create_app(
     # The first query loads the search kernels, and no client should wait for that.
     service.index.current().query(["hello"])
 
-    app = FastAPI(docs_url=None, redoc_url=None)  # both of those pages load scripts from a CDN
+    app = FastAPI(
+        # Both of these pages would load scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        # Traces would hold whole URLs, with ids, search words and the token.
+        telemetry={"tracing": False, "logs": False, "metrics": False, "auto_configure": False},
+    )
     app.state.service = service
     app.include_router(api.router)
     for router in workbench.ROUTERS:

@@ -1,9 +1,9 @@
 """What the handlers of one server share."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from anyio import CapacityLimiter
 from fastapi import Depends, HTTPException, Request
 
 from qindex.review_store import ReviewStore
@@ -16,15 +16,16 @@ class Service:
 
     Attributes:
         max_calls: the most calls or ids that one request may hold.
-        writer: admits one change at a time. The others wait without holding a thread, so a
-            backlog of changes cannot use up the threads that answer queries.
+        readers: the threads that answer the API's queries.
+        writer: the thread that makes the API's changes. A backlog of them cannot hold up queries.
     """
 
     index: LiveIndex
     reviews: ReviewStore
     read_only: bool
     max_calls: int
-    writer: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(1))
+    readers: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(16))
+    writer: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
     def check_writable(self) -> None:
         if self.read_only:
