@@ -20,6 +20,8 @@ from qindex.store.atomic import copy_access
 
 Kind = Literal["upload", "audit"]
 
+MAX_NUMBER = 2**63 - 1  # of a batch or an item: the largest integer that SQLite holds
+
 _SCHEMA_VERSION = 1
 _SCHEMA = f"""
 BEGIN IMMEDIATE;

@@ -2,12 +2,22 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from fastapi import Depends, HTTPException, Request
 
 from qindex.review_store import ReviewStore
 from qindex.service.live_index import LiveIndex
+
+if TYPE_CHECKING:
+    from qindex.discovery import Discovery
+
+
+class DiscoveryRun(NamedTuple):
+    """The groups found in a batch's calls, or in the stored calls if `batch` is None."""
+
+    batch: int | None
+    discovery: "Discovery"
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +28,7 @@ class Service:
         max_calls: the most calls or ids that one request may hold.
         readers: the threads that answer the API's queries.
         writer: the thread that makes the API's changes. A backlog of them cannot hold up queries.
+        discoveries: the last few runs of the Discover page, by the key in their URLs.
     """
 
     index: LiveIndex
@@ -26,6 +37,7 @@ class Service:
     max_calls: int
     readers: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(16))
     writer: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+    discoveries: dict[str, DiscoveryRun] = field(default_factory=dict)
 
     def check_writable(self) -> None:
         if self.read_only:

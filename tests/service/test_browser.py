@@ -1,10 +1,12 @@
 """The pages' main paths in Chromium, by keyboard."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
 import qindex
+from qindex.sample import sample_calls
 
 playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
 expect = playwright.expect
@@ -87,3 +89,25 @@ def test_sign_in_and_search(page, reader):
     page.locator(".hits a").first.press("Enter")
     expect(page.locator(".transcript")).to_contain_text("inspector")
     expect(page.get_by_text("Calls like this one")).to_be_visible()
+
+
+def test_discover_makes_a_classifier_of_an_index_without_labels(page, start, tmp_path):
+    path = tmp_path / "unlabelled.h5"
+    qindex.build(replace(call, label=None) for call in sample_calls(120)).save(path)
+    page.goto(start(path).link)
+    page.get_by_role("link", name="Discover the themes").press("Enter")
+    page.get_by_label("Groups").fill("4")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Name of group 1")).to_be_focused()
+    groups = qindex.discover(qindex.load(path), groups=4).groups
+    expect(page.get_by_role("region", name="Group 2")).to_contain_text(groups[1].examples[0])
+    page.keyboard.type("first\nsecond\nfirst\n\n")  # merges 1 and 3, and leaves 4 unnamed
+    expect(page.get_by_role("button", name="Apply the names")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("link", name="See the themes")).to_be_visible()
+    labels = {call.id: call.label for call in qindex.load(path).calls() if call.label}
+    assert labels == {
+        id_: name
+        for group, name in zip(groups, ["first", "second", "first"], strict=False)
+        for id_ in group.core
+    }

@@ -1,6 +1,7 @@
 """The workbench's forms, and what it keeps on disk."""
 
 import json
+import random
 import re
 import stat
 from html import unescape
@@ -118,6 +119,50 @@ def test_erasing_a_call_erases_it_from_its_batch(client, path):
     assert b"zebradiscarded" in review_bytes(path)
     client.post("/review/1/discard")
     assert b"discarded" not in review_bytes(path)
+
+
+def test_a_new_theme_in_a_batch_is_flagged_and_named_once(client, path, batch_file):
+    words = ["zebra", "quagga", "okapi", "giraffe", "savanna", "stripes", "herd", "hoof", "mane"]
+    rng = random.Random(0)
+    new = [odd_call(f"zoo-{number}", " ".join(rng.sample(words, 7))) for number in range(25)]
+    known = [
+        call
+        for call in map(json.loads, batch_file.read_text().splitlines())
+        if len(call["turns"]) > 1
+    ]
+    upload(client, *new, *known)
+    items, index = ReviewStore(path).items(1), qindex.load(path)
+    (group,) = qindex.discover([item.call for item in items], against=index).groups
+    assert {item.id for item in items if item.result.new_group} == set(group.ids)
+    flagged = [item for item in ReviewStore(path).items(1, "open") if item.id.startswith("zoo")]
+    assert [bool(item.result.new_group) for item in flagged] == [True] * 25
+    page = client.get("/review/1", params={"item": flagged[0].number})
+    assert "looks like a new theme" in page.text
+    decide(client, page, "fares")
+
+    page = client.post("/discover", data={"batch": 1, "groups": ""})
+    assert "1 new group in 55 calls" in page.text
+    form = {"run": page.url.params["run"], "names": ["animals"], "new_themes": True}
+    client.post("/discover/apply", data=form).raise_for_status()
+    index = qindex.load(path)
+    assert index.query("a zebra and an okapi")[0].label == "animals"
+    assert flagged[0].id not in index  # the reviewer's own decision on it still waits
+
+
+def test_discover_keeps_existing_labels_unless_told(client, path):
+    page, before = client.post("/discover", data={"groups": 2}), path.read_bytes()
+    form = {"run": page.url.params["run"], "names": ["", "second"], "new_themes": True}
+    assert "already have labels" in client.post("/discover/apply", data=form).json()["detail"]
+    assert path.read_bytes() == before
+    client.post("/discover/apply", data=form | {"replace": True}).raise_for_status()
+    labelled = [call.id for call in qindex.load(path).calls() if call.label == "second"]
+    assert labelled == qindex.discover(qindex.load(path), groups=2).groups[1].core
+
+
+def test_an_upload_can_name_its_columns(client):
+    files = {"files": ("odd.csv", b"Alpha,Beta\nr7,zebra quagga\n")}
+    page = client.post("/review", files=files, data={"columns": "text=Beta; id=Alpha"})
+    assert shown_id(page) == "r7"
 
 
 def test_known_calls_are_left_out_of_a_batch(client):

@@ -15,6 +15,12 @@ document.addEventListener("keydown", (event) => {
     if (event.target.matches("input")) document.querySelector("main").focus({ preventScroll: true });
     return;
   }
+  if (key === "enter" && event.target.matches("[data-theme-name]")) {
+    // Enter goes on to the next group. Submitting here would apply a half-finished form.
+    event.preventDefault();
+    const stops = [...event.target.form.querySelectorAll("[data-theme-name], button")];
+    stops[stops.indexOf(event.target) + 1].focus();
+  }
   if (event.target.matches("input, select, textarea")) return;
   if (key === "enter" && event.target.matches("a, button, summary")) return;
   const control = document.querySelector(`[data-keys~="${CSS.escape(key)}"]`);
@@ -24,6 +30,13 @@ document.addEventListener("keydown", (event) => {
   if (event.repeat || submitting) return;
   if (control.matches("input")) control.focus();
   else control.click();
+});
+
+// A name given to one group is offered to the others, since equal names merge.
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-theme-name]") || !target.value) return;
+  if ([...target.list.options].some((option) => option.value === target.value)) return;
+  target.list.prepend(new Option("", target.value));
 });
 
 document.addEventListener("submit", async (event) => {

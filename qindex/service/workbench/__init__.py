@@ -1,5 +1,5 @@
 """The workbench's pages. Each module is one page, with the forms that it posts to."""
 
-from qindex.service.workbench import overview, review, search
+from qindex.service.workbench import discover, overview, review, search
 
-ROUTERS = (overview.router, review.router, search.router)
+ROUTERS = (overview.router, review.router, discover.router, search.router)

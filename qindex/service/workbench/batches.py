@@ -26,10 +26,10 @@ class Upload(NamedTuple):
     left_out: int
 
 
-def upload(service: Service, files: Sequence[UploadFile]) -> Upload:
+def upload(service: Service, files: Sequence[UploadFile], columns: Mapping[str, str]) -> Upload:
     """Classify the files' calls, and keep those that neither the index nor a batch has."""
     names = [_file_name(file) for file in files]
-    calls = _read(files, names, service.max_calls + 1)
+    calls = _read(files, names, columns, service.max_calls + 1)
     service.check_count("files", len(calls))
     _check_distinct("call id", [call.id for call in calls])
     index, waiting = service.index.current(), service.reviews.waiting_ids()
@@ -41,7 +41,7 @@ def upload(service: Service, files: Sequence[UploadFile]) -> Upload:
     new = [Call(call.id, None, call.turns, call.metadata, call.group) for call in new]
     if index.settings.mask:
         new = mask_calls(new)
-    results = index.query(new, top=0)
+    results = qindex.flag_new_themes(new, index.query(new, top=0), index)
     order = sorted(range(len(new)), key=lambda at: results[at].confidence or 0)
     batch = service.reviews.add_upload(
         names[0] if len(names) == 1 else f"{len(names):,} files",
@@ -74,7 +74,6 @@ def apply(
 
     If the process dies before the store has noted that, applying them again changes nothing.
     """
-    items = [item for item in items if item.id in labels]
     with service.index.editing() as index:
         stored = {item.id: labels[item.id] for item in items if item.id in index}
         new = [
@@ -89,7 +88,9 @@ def apply(
     service.reviews.mark_applied(batch, {item.number: labels[item.id] for item in items})
 
 
-def _read(files: Sequence[UploadFile], names: Sequence[str], limit: int) -> list[Call]:
+def _read(
+    files: Sequence[UploadFile], names: Sequence[str], columns: Mapping[str, str], limit: int
+) -> list[Call]:
     """The readers take paths, so the files pass through a private temporary folder."""
     _check_distinct("file name", names)
     with TemporaryDirectory(prefix="qindex-") as folder:
@@ -98,7 +99,7 @@ def _read(files: Sequence[UploadFile], names: Sequence[str], limit: int) -> list
             with path.open("xb") as copy:
                 shutil.copyfileobj(file.file, copy)
         try:
-            return list(islice(qindex.read(paths), limit))
+            return list(islice(qindex.read(paths, columns=columns), limit))
         except InputError as error:
             raise InputError(str(error).replace(str(Path(folder, "_"))[:-1], "")) from None
 

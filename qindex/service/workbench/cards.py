@@ -15,7 +15,6 @@ _REASONS = {
     "unfamiliar": "This call is unlike any stored call.",
     "too-short": "This call is too short to be sure of.",
     "too-few-labels": "The index has too few labelled calls to be sure.",
-    "new-theme": "This call is one of a group that looks like a new theme. Discover shows it.",
 }
 
 
@@ -68,6 +67,8 @@ def _reason(item: Item, call: Call) -> str:
     """Why the call was sent to review."""
     if item.result is None:
         return f"It is labelled “{call.label}”, but its nearest calls suggest “{item.suggested}”."
+    if group := item.result.new_group:
+        return f"This looks like a new theme, “{group.name}”. Discover can label its whole group."
     if item.result.status == "no-match":
         return "No labelled call shares a word with this one."
     return _REASONS.get(item.result.reason or "", "The index is not sure enough of this call.")

@@ -15,15 +15,13 @@ from fastapi import (
 from fastapi import Path as InPath
 
 from qindex.errors import InputError
-from qindex.review_store import Batch, Item
+from qindex.review_store import MAX_NUMBER, Batch, Item
 from qindex.service.rendering import page, redirect
 from qindex.service.state import Reading, Service, Writing
 from qindex.service.workbench import batches
 from qindex.service.workbench.cards import card_of
 
-_LARGEST_NUMBER = 2**63 - 1  # that SQLite can hold
-
-Number = Annotated[int, InPath(ge=0, le=_LARGEST_NUMBER)]
+Number = Annotated[int, InPath(ge=0, le=MAX_NUMBER)]
 
 router = APIRouter(prefix="/review")
 
@@ -34,8 +32,15 @@ def list_batches(request: Request, service: Reading) -> Response:
 
 
 @router.post("")
-def upload(service: Writing, files: list[UploadFile]) -> Response:
-    uploaded = batches.upload(service, files)
+def upload(
+    service: Writing, files: list[UploadFile], columns: Annotated[str, Form()] = ""
+) -> Response:
+    pairs = [pair.partition("=") for pair in columns.split(";") if pair.strip()]
+    if not all(equals for _, equals, _ in pairs):
+        raise InputError("columns: write them as in text=Transcript; id=Reference")
+    uploaded = batches.upload(
+        service, files, {role.strip(): name.strip() for role, _, name in pairs}
+    )
     return redirect(f"/review/{uploaded.batch}", left_out=uploaded.left_out or None)
 
 
@@ -50,7 +55,7 @@ def show_call(
     service: Reading,
     afterwards: BackgroundTasks,
     batch: Number,
-    item: Annotated[int | None, Query(ge=0, le=_LARGEST_NUMBER)] = None,
+    item: Annotated[int | None, Query(ge=0, le=MAX_NUMBER)] = None,
     left_out: int = 0,
     applied: int = 0,
 ) -> Response:
@@ -63,7 +68,7 @@ def show_call(
     return page(
         request,
         "review.html",
-        batch=batch_numbered(service, batch),
+        batch=_batch_numbered(service, batch),
         item=shown,
         card=shown and card_of(index, shown),
         themes=index.themes,
@@ -77,7 +82,7 @@ def show_decisions(request: Request, service: Reading, batch: Number) -> Respons
     return page(
         request,
         "apply.html",
-        batch=batch_numbered(service, batch),
+        batch=_batch_numbered(service, batch),
         items=service.reviews.items(batch, "decided"),
         themes=set(service.index.current().themes),
     )
@@ -122,7 +127,7 @@ def skip(service: Writing, batch: Number, item: Number) -> Response:
     return _record(service, batch, item, None)
 
 
-def batch_numbered(service: Service, number: int) -> Batch:
+def _batch_numbered(service: Service, number: int) -> Batch:
     batch = service.reviews.batch(number)
     if batch is None:
         raise HTTPException(404, "There is no such batch. It may have been discarded.")
