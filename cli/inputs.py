@@ -1,5 +1,7 @@
 """The options and the messages that every command which reads calls shares."""
 
+import json
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,6 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import qindex
+from qindex.errors import InputError
+
+from .hints import with_flags
 from .options import pairs
 from .views.console import say
 
@@ -34,12 +40,21 @@ Columns = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+Metadata = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--metadata",
+        metavar="COLUMN,...",
+        help="Keep only these metadata columns; '' keeps none. By default all are kept.",
+        rich_help_panel=_PANEL,
+    ),
+]
 Encoding = Annotated[
     str | None,
     typer.Option(
         "--encoding",
         metavar="NAME",
-        help="The encoding of files that are not UTF-8, such as windows-1252.",
+        help="The encoding of files that are not Unicode, such as cp850. Detected by default.",
         rich_help_panel=_PANEL,
     ),
 ]
@@ -57,31 +72,53 @@ def column_names(options: Sequence[str] | None) -> dict[str, str]:
     return pairs(options, "--column", "ROLE=NAME")
 
 
+def _metadata_names(options: Sequence[str] | None) -> list[str] | None:
+    if not options:
+        return None
+    return [name.strip() for option in options for name in option.split(",") if name.strip()]
+
+
 @contextmanager
 def reading(
     paths: Sequence[str | Path],
     *,
     labels: Path | None = None,
     columns: Sequence[str] | None = None,
+    metadata: Sequence[str] | None = None,
     encoding: str | None = None,
     skip_bad: bool = False,
+    requests: bool = False,
 ) -> Iterator["Reading"]:
-    """Read calls for a command, which does its work inside, and exit with 3 after any skip."""
-    from qindex.readers import read
+    """Read calls for a command, which does its work inside, and exit with 3 after any skip.
 
-    calls = read(
+    With `requests`, each line of a pipe is a request, and a bad one is answered on standard output.
+    """
+    calls = qindex.read(
         paths,
         labels=labels,
         columns=column_names(columns),
+        metadata=_metadata_names(metadata),
         encoding=encoding,
-        on_skip=(lambda error: say(f"Skipped {error}")) if skip_bad else None,
+        on_skip=_report_skip if skip_bad else None,
+        requests=requests,
     )
     try:
         yield calls
     finally:
-        # After a failure too: labels that matched nothing may be the reason for it.
+        # After a failure too: what was left out may be the reason for it.
         for remark in calls.remarks():
-            say(remark)
+            say(with_flags(remark))
     if calls.findings.skipped:
         say(f"Bad files or rows skipped: {calls.findings.skipped:,}")
         raise typer.Exit(EXIT_SKIPPED)
+
+
+def _report_skip(error: InputError) -> None:
+    from qindex.readers import RequestError
+
+    message = with_flags(error)
+    say(f"Skipped {message}")
+    if isinstance(error, RequestError):
+        reply = {"id": error.id, "status": "error", "error": message}
+        sys.stdout.buffer.write(f"{json.dumps(reply)}\n".encode())
+        sys.stdout.buffer.flush()

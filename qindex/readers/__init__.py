@@ -1,6 +1,7 @@
-"""Files in, calls out. docs/formats.md lists what is read, and how."""
+"""Files and data frames in, calls out. docs/formats.md lists what is read, and how."""
 
 from qindex.readers.labels import read_labels
 from qindex.readers.reading import Reading, call_from_record, read
+from qindex.readers.records import RequestError
 
-__all__ = ["Reading", "call_from_record", "read", "read_labels"]
+__all__ = ["Reading", "RequestError", "call_from_record", "read", "read_labels"]

@@ -1,24 +1,42 @@
-"""The value of a cell → a name, a time or a JSON value, whichever format it came from."""
+"""The value of a cell → a name, labels, text or a JSON value, whichever format it came from."""
 
-import datetime as dt
+import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
+from uuid import UUID
 
 import msgspec
 
+from qindex.labels import label_key, without_zero_fraction
 from qindex.readers.drafts import ContentError
 from qindex.readers.limits import MAX_NESTING
 
+# What databases, spreadsheets and data frames write for a missing value.
+_MISSING = frozenset(["null", "(null)", "#n/a", "nan", "<na>", "\\n"])
+_PROBABLY_MISSING = frozenset(["na", "n/a"])
 _SPREADSHEET_ERRORS = frozenset(
-    ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"]
+    ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
 )
-_ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
+_ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d\d")
 _LARGEST_EXACT_FLOAT = 2**53
-_CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:[.,]\d+)?) ?s?")
+# A list as JSON, Python, numpy or Spark prints it.
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_QUOTED_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_QUOTED}|[\d.]++)[\s,]*+)*+[\])}}]")
+_LIST_ITEM = re.compile(rf"{_QUOTED}|[\d.]+")
+_BARE_LIST = re.compile(r"\[[^\[\]'\"]*\]")
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """A cell whose value the file does not hold. Using it is an error with this cause."""
+
+    cause: str
 
 
 def is_blank(value: object) -> bool:
@@ -32,12 +50,10 @@ def as_name(value: object, role: str) -> str | None:
     if value is None:
         return None
     if isinstance(value, str):
-        name = unicodedata.normalize("NFC", value.strip())
+        name = value.strip() if value.isascii() else unicodedata.normalize("NFC", value.strip())
         if name in _SPREADSHEET_ERRORS:
-            raise ContentError(
-                f"its {role} is the spreadsheet error {name}; mend or clear the cell"
-            )
-        if "E+" in name and _ROUNDED_BY_A_SPREADSHEET.fullmatch(name):
+            raise ContentError(f"its {role} is the spreadsheet error {name}; fix or clear the cell")
+        if "+" in name and _ROUNDED_BY_A_SPREADSHEET.fullmatch(name):
             raise _lost_digits(name, role)
         return name or None
     if is_blank(value):
@@ -55,43 +71,79 @@ def _lost_digits(number: object, role: str) -> ContentError:
     return ContentError(f"its {role} {number} has lost digits as a number; store it as text")
 
 
-def as_time(value: object) -> float | None:
-    """A turn's number or time as something to sort by, or None for a blank."""
-    if is_blank(value):
+def as_category(value: object, role: str) -> str | None:
+    """A label or a group: like `as_name`, but NULL and its kin are blanks, and "1.0" is "1"."""
+    if isinstance(value, str) and value.strip().lower() in _MISSING:
         return None
-    if isinstance(value, dt.timedelta):
-        return value.total_seconds()
-    if isinstance(value, int):
-        return value  # exact, where a float would merge close times in nanoseconds
-    if isinstance(value, float | Decimal):
-        return float(value)
-    text = str(value).strip()
-    if clock := _CLOCK.fullmatch(text):
-        hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
-        return 3600 * hours + 60 * minutes + seconds
-    try:
-        moment = dt.datetime.fromisoformat(text)
-    except ValueError:
-        raise ContentError(
-            f"cannot put turns in order by {text[:40]!r}; give numbers, h:mm:ss or ISO 8601 times, "
-            "or keep the file's order with --column order="
-        ) from None
-    return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
+    name = as_name(value, role)
+    return name and without_zero_fraction(name)
 
 
-def is_time_of_day(value: object) -> bool:
-    clock = _CLOCK.fullmatch(str(value).strip())
-    return bool(clock and clock[1])
+def as_labels(value: object, note: Callable[[str], object]) -> tuple[str, ...]:
+    """The distinct labels in a cell, which may hold a list. `note` is told of ambiguous ones."""
+    labels, remark = _labels_in_text(value) if isinstance(value, str) else _labels_in(value)
+    if remark:
+        note(remark)
+    return labels
+
+
+def _labels_in(value: object) -> tuple[tuple[str, ...], str]:
+    names, remark = [], ""
+    for item in value if isinstance(value, list | tuple) else [value]:
+        name = as_category(item, "label")
+        if name and name.lower() in _PROBABLY_MISSING:
+            remark = f"the label {name!r} is read as no label; if it is a theme, spell it out"
+        elif name:
+            names.append(name)
+        if name == "None":
+            remark = "the label 'None' is read as a theme; if it means no label, clear those cells"
+    return distinct_labels(names), remark
+
+
+@lru_cache(maxsize=16384)
+def _labels_in_text(cell: str) -> tuple[tuple[str, ...], str]:
+    text = cell.strip()
+    if _QUOTED_LIST.fullmatch(text):
+        return _labels_in(list(map(_unquoted, _LIST_ITEM.findall(text))))
+    return _labels_in(text[1:-1].split(",") if _BARE_LIST.fullmatch(text) else text)
+
+
+def _unquoted(item: str) -> Any:
+    if item.startswith('"'):
+        return decode_json(item)
+    return re.sub(r"\\(.)", r"\1", item[1:-1]) if item.startswith("'") else item
+
+
+def distinct_labels(labels: Iterable[str]) -> tuple[str, ...]:
+    """The first spelling of each theme, in order."""
+    first: dict[str, str] = {}
+    for label in labels:
+        first.setdefault(label_key(label), label)
+    return tuple(first.values())
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | dict | bytes):
+        raise ContentError(f"has a {type(value).__name__} where a turn's text belongs; give text")
+    return "" if is_blank(value) else str(as_json(value))
 
 
 def as_json(value: object, depth: int = 0) -> Any:
     """The same value in JSON's types, with dates as ISO 8601 text."""
     if value is None or isinstance(value, str | int):
         return value
+    if isinstance(value, Decimal) and value == value.to_integral_value():
+        return int(value)  # a float would round a long id
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else None
+    if isinstance(value, bytes) and len(value) == 16:
+        return str(UUID(bytes=value))
+    if isinstance(value, Unreadable):
+        raise ContentError(value.cause)
     if depth >= MAX_NESTING:
-        raise too_deep()
+        raise _too_deep()
     if isinstance(value, dict):
         return {str(key): as_json(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -110,5 +162,35 @@ def as_metadata(cells: Iterable[tuple[str, object]]) -> dict[str, Any]:
     return metadata
 
 
-def too_deep() -> ContentError:
+def decode_json(text: str | msgspec.Raw) -> Any:
+    """Parse JSON text, or raise a `ContentError` that points at the mistake."""
+    try:
+        try:
+            return msgspec.json.decode(text)
+        except msgspec.DecodeError:
+            return _decode_as_python_writes(text if isinstance(text, str) else bytes(text))
+    except RecursionError:
+        raise _too_deep() from None
+
+
+def _decode_as_python_writes(text: str | bytes) -> Any:
+    """Python and pandas write NaN for a blank. This parser also says where a mistake is."""
+    try:
+        value = json.loads(text, parse_constant=lambda _: None)
+        msgspec.json.encode(value)  # half a surrogate pair would fail wherever it was written
+    except json.JSONDecodeError as error:
+        excerpt = error.doc[max(0, error.pos - 15) : error.pos + 15]
+        raise ContentError(
+            f"is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}, "
+            f"near {excerpt!r}); fix it or export it again",
+            f"line {error.lineno}" if "\n" in error.doc else "",
+        ) from None
+    except UnicodeEncodeError:
+        raise ContentError("has half of a \\u surrogate pair; complete or remove it") from None
+    except ValueError:
+        raise ContentError("has a number with too many digits; put it in quotes") from None
+    return value
+
+
+def _too_deep() -> ContentError:
     return ContentError(f"is nested deeper than the limit of {MAX_NESTING} levels; flatten it")

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import lru_cache
+from typing import Any
 
 from qindex.errors import InputError, UsageError
-from qindex.readers.drafts import ContentError
-from qindex.readers.findings import some_of
+from qindex.readers.drafts import ContentError, column_option, some_of
 
 
 @lru_cache(maxsize=4096)
@@ -21,14 +22,21 @@ def _names(listed: str) -> tuple[str, ...]:
     return tuple(map(folded, listed.split()))
 
 
+def _with_units(listed: str) -> tuple[str, ...]:
+    units = ("", "ms", "millis", "milliseconds", "s", "sec", "secs", "seconds")
+    return tuple(name + unit for name in _names(listed) for unit in units)
+
+
 # Where a table has several names of one role, the earliest here wins.
 _USUAL_NAMES = {
     "id": _names(
         "id call_id conversation_id convo_id conv_id dialogue_id dialog_id contact_id "
         "interaction_id transcript_id recording_id session_id chat_id id_appel "
-        "file_name file file_id audio_file recording fichier"
+        "file_name file file_id audio_file audio_filepath recording fichier"
     ),
-    "label": _names("label theme topic category intent class call_reason reason motif categorie"),
+    "label": _names(
+        "label theme topic category intent class call_reason reason motif categorie labels themes"
+    ),
     "turns": _names("turns utterances segments messages"),
     "text": _names(
         "transcript transcription text call_transcript transcript_text utterance content "
@@ -40,29 +48,53 @@ _USUAL_NAMES = {
     ),
     "order": _names(
         "turn turn_index turn_number turn_no turn_id turn_idx utterance_index utterance_id "
-        "start begin offset start_ms start_seconds begin_offset_millis"
+        "sentence_index segment_index start begin offset start_ms start_seconds begin_offset_millis"
     ),
     "group": _names("group group_id"),
 }
-# In rows that are known to be turns, a bare "id" may be the turn's own, and a time or a channel,
-# which whole calls have too, orders the turns or tells the speakers apart.
+_TIME_NAMES = {
+    "start": _with_units(
+        "start begin start_time begin_time start_offset begin_offset offset timestamp time"
+    ),
+    "end": _with_units("end stop end_time stop_time end_offset"),
+    "duration": _with_units("duration"),
+}
+# In rows that are known to be turns, a bare "id" may be the turn's own. Whole calls have a time
+# and a channel too, but among turns these give the order and the speaker.
 _NAMES_IN_TURNS = _USUAL_NAMES | {
     "id": (*_USUAL_NAMES["id"][1:], "id"),
-    "speaker": _USUAL_NAMES["speaker"] + _names("author sender from party who channel"),
+    "speaker": _USUAL_NAMES["speaker"]
+    + _names("author sender from party who channel media_channel"),
     "order": _USUAL_NAMES["order"]
-    + _names("start_time begin_time timestamp time sequence seq order position index"),
+    + _TIME_NAMES["start"]
+    + _names("sequence seq order position index"),
 }
 ROLES = ("id", "label", "text", "speaker", "order", "group")
 _ROLE_SYNONYMS = {"theme": "label", "time": "order", "turn": "order", "turns": "text"}
 
 
+class Rows(Enum):
+    """What a table's rows are, when something other than its column names decides."""
+
+    CALLS = auto()
+    TURNS_OF_ONE_CALL = auto()
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Layout:
-    """The columns of a table: `roles` and `others` hold positions in `names`."""
+    """The columns of a table. All but `names` and `row_is_turn` hold positions in `names`.
+
+    Attributes:
+        others: the columns that play no role, and become metadata.
+        times: the columns named like a start, an end or a duration. They may also play a role.
+        spare_texts: further columns named like a text, for rows whose text is blank.
+    """
 
     names: tuple[str, ...]
     roles: Mapping[str, int]
     others: tuple[int, ...]
+    times: Mapping[str, int]
+    spare_texts: tuple[int, ...]
     row_is_turn: bool
 
     @property
@@ -70,7 +102,8 @@ class Layout:
         """The columns that are likely to hold the same few values on row after row."""
         if not self.row_is_turn:
             return []
-        return [at for at in range(len(self.names)) if at != self.roles["text"]]
+        unique = {self.roles["text"], *self.times.values()}
+        return [at for at in range(len(self.names)) if at not in unique]
 
     def __str__(self) -> str:
         parts = [f"{role} = {self.names[at]}" for role, at in self.roles.items()]
@@ -82,25 +115,35 @@ class Layout:
 class Columns:
     """The user's names for roles, and the usual names for the rest.
 
-    An empty name switches a role off. `needs` are the roles that a table must have.
+    Attributes:
+        chosen: the user's column for each role. An empty name switches the role off.
+        metadata: the metadata columns to keep, or None for all.
+        needs: the roles that a table must have.
     """
 
-    def __init__(self, chosen: Mapping[str, str] | None, needs: Sequence[str] = ("text",)) -> None:
+    def __init__(
+        self,
+        chosen: Mapping[str, str] | None = None,
+        metadata: Iterable[str] | None = None,
+        needs: Sequence[str] = ("text",),
+    ) -> None:
         self.chosen = {_role_named(role): name for role, name in (chosen or {}).items()}
+        self.metadata = None if metadata is None else list(metadata)
         self.needs = needs
-        self._found: set[str] = set()
+        self._kept = set(map(folded, self.metadata or ()))
+        self._found_roles: set[str] = set()
+        self._found_names: set[str] = set()
         self._may_differ = {"id", *needs}
         self.layout = lru_cache(maxsize=1024)(self._layout)
-        self.keys_of_turn = lru_cache(maxsize=1024)(self._keys_of_turn)
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Pickle all but the caches."""
-        state = {"_found": self._found, "_may_differ": self._may_differ}
-        return Columns, (self.chosen, self.needs), state
+        """Pickle all but the cache."""
+        state = {name: value for name, value in vars(self).items() if name != "layout"}
+        return Columns, (), state
 
     def roles(self, names: Sequence[str], *, in_turns: bool = False) -> dict[str, int]:
         """The position of each role that one of `names` plays."""
-        positions = {folded(name): at for at, name in reversed(list(enumerate(names)))}
+        positions = _positions(names)
         roles = {
             role: names.index(name) if name in names else positions[folded(name)]
             for role, name in self.chosen.items()
@@ -120,7 +163,7 @@ class Columns:
             return "text" not in chosen_roles
         if role not in self.chosen:
             return True
-        # One option serves every file, and files may name what they all need differently.
+        # One option serves every file, and files may have different names for a needed column.
         return bool(self.chosen[role]) and role in self._may_differ
 
     @property
@@ -131,61 +174,86 @@ class Columns:
     def for_labels(self) -> "Columns":
         """The same choices, for a table of labels."""
         needs = ("id", "label")
-        return Columns({role: name for role in needs if (name := self.chosen.get(role))}, needs)
+        chosen = {role: name for role in needs if (name := self.chosen.get(role))}
+        if "group" in self.chosen:
+            chosen["group"] = self.chosen["group"]
+        return Columns(chosen, needs=needs)
 
     def credit(self, other: "Columns") -> None:
         """Count the names that another table had as found. They were meant for that one."""
-        self._found |= other._found
-        self._may_differ |= other._found
+        self._found_roles |= other._found_roles
+        self._found_names |= other._found_names
+        self._may_differ |= other._found_roles
 
     def missing(self, roles: Mapping[str, int]) -> list[str]:
         present = {"text" if role == "turns" else role for role in roles}
         return [role for role in self.needs if role not in present]
 
-    def _layout(self, names: tuple[str, ...]) -> Layout:
+    def kept(self, metadata: dict[str, Any]) -> dict[str, Any]:
+        """The metadata that the user wants to keep."""
+        if self.metadata is None:
+            return metadata
+        self._found_names.update(map(folded, metadata))
+        return {name: value for name, value in metadata.items() if folded(name) in self._kept}
+
+    def _layout(self, names: tuple[str, ...], rows: Rows | None = None) -> Layout:
         roles = self.roles(names)
         _refuse_predictions(names, roles)
         if missing := self.missing(roles):
             raise ContentError(
                 f"has no {missing[0]} column among {some_of(list(filter(None, names)), 12)}; "
-                f"name it with --column {missing[0]}=NAME"
+                f"name it with {column_option(missing[0])}"
             )
-        row_is_turn = _row_is_turn(roles)
+        if rows is None:
+            row_is_turn = "text" in self.needs and _row_is_turn(roles)
+        else:
+            row_is_turn = rows is Rows.TURNS_OF_ONE_CALL and "text" in roles
         if row_is_turn:
             roles = self.roles(names, in_turns=True)
             roles.pop("turns", None)
-        self._accept(names, roles)
+        self.accept(names, roles)
         if not row_is_turn:
             roles.pop("order", None)
+        if rows is Rows.TURNS_OF_ONE_CALL:
+            roles.pop("id", None)
         others = tuple(at for at in range(len(names)) if at not in roles.values())
-        return Layout(names, roles, others, row_is_turn)
+        positions = _positions(names)
+        times = {
+            kind: at
+            for kind, usual in _TIME_NAMES.items()
+            for at in [positions[name] for name in usual if name in positions][:1]
+        }
+        texts = () if "text" in self.chosen else _USUAL_NAMES["text"]
+        spare_texts = tuple(at for at in others if folded(names[at]) in texts)
+        return Layout(names, roles, others, times, spare_texts, row_is_turn)
 
-    def _keys_of_turn(self, keys: tuple[str, ...]) -> tuple[str | None, str | None, str]:
-        """The keys that hold the order, the speaker and the text in a turn's object."""
-        roles = self.roles(keys, in_turns=True)
-        if "text" not in roles:
-            raise ContentError(
-                f"has a turn with no text among {some_of(list(keys)) or 'its keys'}; "
-                "add it, or name it with --column text=NAME"
-            )
-        self._accept(keys, roles)
-        named = {role: keys[at] for role, at in roles.items()}
-        return named.get("order"), named.get("speaker"), named["text"]
-
-    def _accept(self, names: Sequence[str], roles: Mapping[str, int]) -> None:
+    def accept(self, names: Sequence[str], roles: Mapping[str, int]) -> None:
+        """Record which of the user's names a table has."""
+        self._found_names.update(map(folded, names))
         for role, at in roles.items():
             if names.count(names[at]) > 1:
                 raise ContentError(f"has two {role} columns named {names[at]!r}; rename one")
             if folded(self.chosen.get(role, "")) == folded(names[at]):
-                self._found.add(role)
+                self._found_roles.add(role)
 
     def check_all_found(self) -> None:
         """Refuse a name that no file had: it is a typing mistake more often than not."""
-        for role, name in self.chosen.items():
-            if name and role not in self._found:
-                raise InputError(
-                    f"--column {role}={name}: no table has that column; check its name"
-                )
+        options = [
+            column_option(role, name)
+            for role, name in self.chosen.items()
+            if name and role not in self._found_roles
+        ]
+        options += [
+            f"metadata {name!r}"
+            for name in self.metadata or ()
+            if folded(name) not in self._found_names
+        ]
+        if options:
+            raise InputError(f"{options[0]}: no table has that column; check its name")
+
+
+def _positions(names: Sequence[str]) -> dict[str, int]:
+    return {folded(name): at for at, name in reversed(list(enumerate(names)))}
 
 
 def _role_named(name: str) -> str:
@@ -209,7 +277,7 @@ def _refuse_predictions(names: Sequence[str], roles: Mapping[str, int]) -> None:
     if is_results and "label" in roles and folded(names[roles["label"]]) == "label":
         raise PredictionsError(
             "holds qindex results (label, confidence, status), and a prediction is not a label; "
-            "put checked labels in a column of their own and name it with --column label=NAME"
+            f"put checked labels in a column of their own and name it with {column_option('label')}"
         )
 
 

@@ -5,28 +5,34 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import PurePath
 
 from qindex.readers.drafts import ContentError, Draft
+from qindex.readers.records import opens_a_document, read_requests
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch
-from qindex.readers.tables.delimited import delimited_batches, header_and_separator
-from qindex.readers.tables.json_files import json_batches, json_lines_batches
-from qindex.readers.tables.parquet import parquet_batches
-from qindex.readers.tables.rows import drafts_of
+from qindex.readers.tables.delimited import delimited_batches, is_header
+from qindex.readers.tables.json_rows import json_batches, json_lines_batches
+from qindex.readers.tables.rows import drafts_of, rows_are_sentences
 from qindex.readers.tables.sheets import restoring_sheets
 from qindex.readers.tables.workbooks import workbook_batches
 from qindex.readers.transcripts.captions import read_srt, read_webvtt
+from qindex.readers.transcripts.corpora import is_kaldi_text, read_ctm, read_kaldi, read_stm
 from qindex.readers.transcripts.dialogue import read_text
-from qindex.readers.transcripts.kaldi import is_kaldi_text, read_kaldi
-from qindex.readers.transcripts.nist import read_ctm, read_stm
 from qindex.readers.transcripts.transcriber import read_transcriber
+
+
+def _arrow_batches(source: Source) -> Iterator[Batch]:
+    from qindex.readers.tables.arrow import frame_batches, parquet_batches
+
+    return parquet_batches(source) if source.frame is None else frame_batches(source)
+
 
 _TABLES: dict[str, Callable[[Source], Iterator[Batch]]] = {
     "CSV": delimited_batches,
     "JSON": json_batches,
     "JSON Lines": json_lines_batches,
-    "Parquet": parquet_batches,
+    "Parquet": _arrow_batches,
+    "data frame": _arrow_batches,
     "XLSX": workbook_batches,
 }
 _TRANSCRIPTS: dict[str, Callable[[Source], Iterator[Draft]]] = {
@@ -63,13 +69,17 @@ _SRT = re.compile(r"\d+\s*\n\d+:\d\d:\d\d[,.]\d+ *-->")
 _OTHER_DOCUMENT = re.compile(r"<\?xml|<!DOCTYPE|<html|<Trans\b|\{\\rtf|%PDF", re.IGNORECASE)
 
 
-def extension(path: PurePath) -> str:
+def extension(name: str) -> str:
     """The extension that tells the format, which for "calls.CSV.gz" is ".csv"."""
-    return PurePath(path.name.lower().removesuffix(".gz")).suffix
+    stem, dot, suffix = name.lower().removesuffix(".gz").rpartition(".")
+    return dot + suffix if stem and suffix else ""
 
 
 def read_drafts(source: Source) -> Iterator[Draft]:
     with _system_errors():
+        if source.context.requests and source.is_pipe and not opens_a_document(source):
+            yield from read_requests(source)
+            return
         source.format = source.format or _format_of(source)
         if source.format in _TABLES:
             yield from drafts_of(restoring_sheets(_TABLES[source.format](source), source), source)
@@ -78,12 +88,14 @@ def read_drafts(source: Source) -> Iterator[Draft]:
 
 
 def has_call_on_each_line(source: Source) -> bool:
-    """Whether this is JSON Lines with a row for each call, to judge by its first row."""
+    """Whether this is JSON Lines with a row for each call, to judge by its first rows."""
     with _system_errors():
         if _format_of(source) != "JSON Lines":
             return False
         first = next(json_lines_batches(source), None)
-        return first is not None and not first.layout.row_is_turn
+        if first is None or first.layout.row_is_turn:
+            return False
+        return not rows_are_sentences(first, source.context.columns)
 
 
 def read_table(source: Source) -> Iterator[Batch]:
@@ -93,17 +105,17 @@ def read_table(source: Source) -> Iterator[Batch]:
 
 
 def _format_of(source: Source) -> str:
+    if source.frame is not None:
+        return "data frame"
     path = source.path
-    named = EXTENSIONS.get(extension(path)) if path else None
+    suffix = extension(path.name) if path else ""
+    named = EXTENSIONS.get(suffix)
     if path and is_kaldi_text(path):
         return "Kaldi"
     if named in _READ_AS_BYTES:
         return named
-    if path and not named and extension(path) and not source.is_pipe:
-        raise ContentError(
-            f"{extension(path)} files are not read; convert or rename it to one of "
-            + " ".join(EXTENSIONS)
-        )
+    if suffix and not named and not source.is_pipe:
+        raise ContentError(f"{suffix} files are not read; save it as one of {' '.join(EXTENSIONS)}")
     opening = source.opening()
     if not opening and named in _TABLES:
         raise ContentError("is empty; export it again")
@@ -130,11 +142,7 @@ def _format_by_opening(opening: str, source: Source) -> str:
         return "SRT"
     if _OTHER_DOCUMENT.match(opening):
         raise ContentError("is a document with markup, not plain text; save it as text")
-    if re.search("[,;\t|]", first_line):
-        header, _ = header_and_separator([first_line[:2000]], source.context.columns)
-        if header.is_usable and header.roles > 1:
-            return "CSV"
-    return "text"
+    return "CSV" if is_header(first_line, source.context.columns) else "text"
 
 
 def _is_json_lines(opening: str) -> bool:

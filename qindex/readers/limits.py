@@ -23,7 +23,7 @@ def check_unpacked_size(size: int, allowed: float) -> None:
     if size > allowed:
         raise ContentError(
             f"unpacks to more than {allowed:,} bytes, the limit for this file; "
-            "if it is sound, save it in parts or as uncompressed JSON Lines"
+            "if it is not damaged, save it in parts or as uncompressed JSON Lines"
         )
 
 

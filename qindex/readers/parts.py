@@ -11,13 +11,12 @@ from pathlib import Path
 from qindex.errors import InputError
 from qindex.readers.columns import Columns
 from qindex.readers.drafts import ContentError
-from qindex.readers.findings import Findings
 from qindex.readers.folders import STANDARD_INPUT, File
 from qindex.readers.formats import has_call_on_each_line
-from qindex.readers.labels import LabelJoin
+from qindex.readers.labels import LabelJoin, LabelRow
 from qindex.readers.reading import Reading
-from qindex.readers.sources import Context, Source
-from qindex.readers.streams import Span, codec_named, span_chunks
+from qindex.readers.sources import Context, Findings, Source
+from qindex.readers.streams import Span, span_chunks
 
 _MOST_BYTES = 1 << 29
 
@@ -31,7 +30,7 @@ class Part:
 
     files: list[File]
     columns: Columns
-    encoding: str
+    encoding: str | None
     skips_bad: bool
 
 
@@ -51,12 +50,12 @@ class Report:
 class PartReading(Reading):
     """A part's calls. `stems` tells what each derived id came from: other parts may have it too."""
 
-    def __init__(self, part: Part, labels: Mapping[str, str] | None) -> None:
+    def __init__(self, part: Part, labels: Mapping[str, LabelRow] | None) -> None:
         self.stems: dict[str, str] = {}
         self._files = part.files
         self._skipped: list[InputError] = []
         on_skip = self._skipped.append if part.skips_bad else None
-        context = Context(deepcopy(part.columns), codec_named(part.encoding), on_skip)
+        context = Context(deepcopy(part.columns), part.encoding, on_skip)
         super().__init__([], None, context)
         self.join = None if labels is None else LabelJoin(labels)
 
@@ -80,7 +79,9 @@ class PartReading(Reading):
 def is_divisible(reading: Reading) -> bool:
     """Whether it has not begun, and other processes can open all of it, as they cannot a pipe."""
     return not reading.is_started and all(
-        str(path) != STANDARD_INPUT and (os.path.isfile(path) or os.path.isdir(path))  # noqa: PTH112, PTH113 (never raise)
+        isinstance(path, str | os.PathLike)
+        and str(path) != STANDARD_INPUT
+        and (os.path.isfile(path) or os.path.isdir(path))  # noqa: PTH112, PTH113 (never raise)
         for path in reading.paths
     )
 
@@ -88,7 +89,7 @@ def is_divisible(reading: Reading) -> bool:
 def divide(reading: Reading, shares: int, mapper: Mapper) -> list[Part]:
     """Parts of like size, in input order: a multiple of `shares`, where the files allow it."""
     context = reading.context
-    files = [replace(file, path=file.path and file.path.absolute()) for file in reading.start()]
+    files = list(map(_absolute, reading.start()))
     total = sum(map(_size, files))
     count = shares * (total // (shares * _MOST_BYTES) + 1)
     size = total // count + 1
@@ -97,7 +98,7 @@ def divide(reading: Reading, shares: int, mapper: Mapper) -> list[Part]:
     ends = accumulate(sizes := list(map(_size, files)))
     numbers = [(end - own // 2) // size for end, own in zip(ends, sizes, strict=True)]
     return [
-        Part([file for _, file in run], context.columns, context.codec.name, bool(context.on_skip))
+        Part([file for _, file in run], context.columns, context.encoding, bool(context.on_skip))
         for _, run in groupby(zip(numbers, files, strict=True), lambda pair: pair[0])
     ]
 
@@ -108,6 +109,7 @@ def reunite(reading: Reading, reports: Iterable[Report]) -> None:
     for report in reports:
         findings.formats += report.findings.formats
         findings.layouts = report.findings.layouts | findings.layouts
+        findings.encodings |= report.findings.encodings
         findings.notes = report.findings.notes | findings.notes
         findings.skipped += report.findings.skipped
         context.columns.credit(report.columns)
@@ -122,6 +124,11 @@ def reunite(reading: Reading, reports: Iterable[Report]) -> None:
     reading.end()
 
 
+def _absolute(file: File) -> File:
+    siblings = tuple(map(_absolute, file.siblings))
+    return replace(file, path=file.path and file.path.absolute(), siblings=siblings)
+
+
 def _size(file: File) -> int:
     if file.span:
         return file.span.stop - file.span.start
@@ -132,7 +139,7 @@ def _size(file: File) -> int:
 def _cut(file: File, size: int, context: Context) -> list[File]:
     """A file in spans of about `size` bytes if it can be cut, and otherwise whole."""
     length = _size(file)
-    if file.path is None or length <= size or not _can_cut(file.path, context):
+    if file.path is None or file.siblings or length <= size or not _can_cut(file.path, context):
         return [file]
     bounds = {0, length}
     with file.path.open("rb") as stream:
@@ -144,12 +151,12 @@ def _cut(file: File, size: int, context: Context) -> list[File]:
 
 
 def _can_cut(path: Path, context: Context) -> bool:
-    """Only in plain UTF-8 is every line-feed byte sure to end a line."""
+    """In gzip and UTF-16, a line-feed byte need not end a line."""
     with path.open("rb") as stream:
         opening = stream.read(4096).removeprefix(codecs.BOM_UTF8)
-    if context.codec.name != "utf-8" or not opening.lstrip().startswith(b"{"):
+    if b"\0" in opening or not opening.lstrip().startswith(b"{"):
         return False
-    trial = Context(deepcopy(context.columns), context.codec, on_skip=lambda _: None)
+    trial = Context(deepcopy(context.columns), context.encoding, on_skip=lambda _: None)
     try:
         return has_call_on_each_line(Source(path, trial))
     except ContentError:

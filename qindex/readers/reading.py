@@ -1,54 +1,75 @@
-"""The readers' front door: sources in, finished calls out."""
+"""The readers' public API: sources in, finished calls out."""
 
 import os
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+import msgspec
 import xxhash
 
 from qindex.calls import Call
-from qindex.errors import InputError
-from qindex.readers.columns import Columns
-from qindex.readers.drafts import ContentError, Draft
-from qindex.readers.findings import Findings, some_of
-from qindex.readers.folders import File, list_files
+from qindex.errors import InputError, UsageError
+from qindex.labels import without_zero_fraction
+from qindex.readers.cells import as_category, as_labels, as_metadata, as_name
+from qindex.readers.columns import Columns, folded
+from qindex.readers.drafts import ContentError, Draft, some_of
+from qindex.readers.folders import File, Input, list_files
 from qindex.readers.formats import read_drafts
-from qindex.readers.labels import LabelJoin, labels_in
-from qindex.readers.sources import Context, Source
-from qindex.readers.streams import codec_named
-from qindex.readers.tables.batches import Batch
-from qindex.readers.tables.json_records import record_of
-from qindex.readers.tables.rows import drafts_of
+from qindex.readers.frames import is_frame
+from qindex.readers.labels import LabelJoin, label_rows
+from qindex.readers.records import draft_of_record
+from qindex.readers.sources import Context, Findings, Source
+from qindex.readers.transcripts.content import cleaned
 
-PathLike = str | os.PathLike[str]
+# Two formats of one recording differ in a few words, where each cuts them at other places.
+_SHARED_WORDS_OF_A_COPY = 0.8
 
 
 def read(
-    *sources: PathLike | Iterable[PathLike],
-    labels: PathLike | None = None,
+    *sources: Input | Iterable[Input],
+    labels: Input | None = None,
     columns: Mapping[str, str] | None = None,
+    metadata: Iterable[str] | None = None,
     encoding: str | None = None,
     on_skip: Callable[[InputError], object] | None = None,
+    requests: bool = False,
 ) -> "Reading":
     """Read calls, lazily and in order.
 
     Args:
-        sources: files, folders, "-" for standard input, or lists of them.
-        labels: a table of labels, joined to the calls by id or file name.
+        sources: files, folders, "-" for standard input, pandas or polars frames, Arrow tables,
+            or lists of any of these.
+        labels: a table of labels, joined to the calls by id or file name. Its other columns
+            become metadata.
         columns: the user's column for a role: id, label, text, speaker, order or group.
-        encoding: of the files that have no byte-order mark. UTF-8 by default.
+        metadata: the metadata columns to keep. By default all are kept.
+        encoding: of the files that are not Unicode. By default it is detected.
         on_skip: is told of each bad file or row, and reading goes on. Without it, the first
             one raises `InputError`.
+        requests: take each line of a pipe for one whole call in JSON, for a client that awaits
+            an answer to each. A bad line is a `RequestError`.
+
+    Returns:
+        An iterator of calls, which raises `InputError` when it meets bad input.
+
+    Raises:
+        UsageError: an argument is of the wrong kind, or names an unknown role or encoding.
     """
-    paths = [
-        path
-        for source in sources
-        for path in ([source] if isinstance(source, str | os.PathLike) else source)
-    ]
-    return Reading(paths, labels, Context(Columns(columns), codec_named(encoding), on_skip))
+    inputs: list[Any] = []
+    for source in sources:
+        inputs += source if isinstance(source, Iterable) and not _is_input(source) else [source]
+    for given in (*inputs, *([] if labels is None else [labels])):
+        if not _is_input(given):
+            raise UsageError(f"cannot read a {type(given).__name__}; give a path or a data frame")
+    kept = [metadata] if isinstance(metadata, str) else metadata
+    return Reading(inputs, labels, Context(Columns(columns, kept), encoding, on_skip, requests))
+
+
+def _is_input(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) or is_frame(value)
 
 
 def call_from_record(record: Mapping[str, Any], place: str) -> Call:
@@ -61,17 +82,14 @@ def call_from_record(record: Mapping[str, Any], place: str) -> Call:
     Raises:
         InputError: the record is not a call.
     """
-    source = Source(None, Context(Columns(None), codec_named(None)))
+    source = Source(None, Context(Columns()))
     source.name = place
     try:
-        cells = record_of(record, source, is_whole_file=False)
-        layout = source.context.columns.layout(tuple(cells))
+        draft = draft_of_record(dict(record) if isinstance(record, Mapping) else record, source)
+        draft.turns, text = cleaned(draft.turns)
     except ContentError as fault:
         raise source.error(fault) from None
-    batch = Batch(replace(layout, row_is_turn=False), [[cell] for cell in cells.values()], "", [1])
-    (draft,) = drafts_of([batch], source)
-    call_id = draft.id or _fingerprint(draft)
-    return Call(call_id, draft.label, draft.turns, draft.metadata, draft.group, place)
+    return _call(draft, draft.id or _fingerprint(draft, text), place, "")
 
 
 class Reading(Iterator[Call]):
@@ -82,9 +100,7 @@ class Reading(Iterator[Call]):
         join: how the table of labels matched the calls, or None without one.
     """
 
-    def __init__(
-        self, paths: Sequence[PathLike], labels: PathLike | None, context: Context
-    ) -> None:
+    def __init__(self, paths: Sequence[Input], labels: Input | None, context: Context) -> None:
         self.findings: Findings = context.findings
         self.join: LabelJoin | None = None
         self.context = context
@@ -107,6 +123,13 @@ class Reading(Iterator[Call]):
                 yield f"Calls whose own label the table replaced: {join.replaced:,}"
             yield _counted("Calls that the table does not label", join.calls_without_row)
             yield _counted("Labels that match no call", join.rows_without_call)
+            if cause := join.likely_cause():
+                yield f"For example, {cause}"
+        files_in = defaultdict(list)
+        for name, encoding in self.findings.encodings.items():
+            files_in[encoding].append(name)
+        for encoding, names in files_in.items():
+            yield _counted(f"Files read as {encoding}", names)
         if self.findings.passed_over:
             yield _counted("Files passed over as not transcripts", self.findings.passed_over)
         for note, name in self.findings.notes.items():
@@ -114,53 +137,103 @@ class Reading(Iterator[Call]):
 
     def start(self) -> list[File]:
         """Read the table of labels, and list the files."""
-        context, labels, self.is_started = self.context, self.table, True
-        if labels is not None:
-            columns = context.columns.for_labels()
-            self.join = LabelJoin(labels_in(labels, replace(context, columns=columns)))
-            context.columns.credit(columns)
-        return list_files(self.paths, None if labels is None else Path(labels), context)
+        context, self.is_started = self.context, True
+        if self.table is None:
+            return list_files(self.paths, None, context)
+        columns = context.columns.for_labels()
+        self.join = LabelJoin(label_rows(self.table, replace(context, columns=columns)))
+        context.columns.credit(columns)
+        return self.join.assign(list_files(self.paths, self.table, context))
 
     def end(self) -> None:
         """Check what can be known only when every file has been read."""
-        if self.findings.formats:
+        if self.findings.formats and not self.context.requests:
             self.context.columns.check_all_found()
+        if self.join:
+            self.join.check_matched("the table" if is_frame(self.table) else str(self.table))
         self._is_finished = True
 
     def _read(self) -> Iterator[Call]:
         for file in self.start():
-            yield from self._read_file(file)
+            if not file.siblings:
+                yield from self._read_file(file, None)
+                continue
+            seen: list[set[str]] = []
+            for each in (file, *file.siblings):
+                yield from self._read_file(each, seen)
         self.end()
 
-    def _read_file(self, file: File) -> Iterator[Call]:
-        source = Source(file.path, self.context, file.span)
+    def _read_file(self, file: File, seen: list[set[str]] | None) -> Iterator[Call]:
+        """`seen` gathers the words of the file's siblings, so that a copy of one is left out."""
+        source = Source(file.path if file.frame is None else file.frame, self.context, file.span)
         count = 0
         try:
             for draft in read_drafts(source):
+                try:
+                    draft.turns, text = cleaned(draft.turns)
+                    if file.partitions:
+                        _add_partitions(draft, file.partitions, source)
+                except ContentError as fault:
+                    source.reject(fault, draft.where)
+                    continue
+                if seen is not None and not draft.where and _is_copy(text, seen):
+                    source.note("holds the same call as another file of its name, and is left out")
+                    continue
                 count += 1
                 self.findings.formats[source.format] += 1
-                yield self._finish(draft, source, file)
+                yield self._finish(draft, text, source, file)
         except ContentError as fault:
             if self.context.on_skip and (count or fault.where):
                 lost = f"the rest of the file is skipped; calls read from it: {count:,}"
                 fault = ContentError(f"{fault} ({lost})", fault.where)
             source.reject(fault)
 
-    def _finish(self, draft: Draft, source: Source, file: File) -> Call:
-        is_whole_file = not draft.where
-        file_names = file.names if is_whole_file else ()
-        call_id = draft.id or self._unique(file_names[0] if file_names else _fingerprint(draft))
-        label = draft.label
-        if self.join:  # with a table of labels, folders may be days or teams, and not themes
-            label = self.join.label(call_id, file_names, label)
-        elif is_whole_file:
-            label = label or file.theme
-        place = source.place(draft.where)
-        origin = file.source if is_whole_file and not draft.id else ""
-        return Call(call_id, label, draft.turns, draft.metadata, draft.group, place, (), origin)
+    def _finish(self, draft: Draft, text: str, source: Source, file: File) -> Call:
+        is_named_by_file = not (draft.id or draft.where or source.is_pipe) and bool(file.id)
+        call_id = draft.id or self._unique(
+            file.id if is_named_by_file else _fingerprint(draft, text)
+        )
+        if self.join:  # with a table of labels, folders may be teams or sites, and not themes
+            self.join.apply(draft, call_id, file)
+        elif not draft.where and not draft.labels:
+            if file.theme:
+                draft.labels = as_labels([file.theme], source.note)
+            elif file.depth and not file.partitions:
+                source.note("its folder is named like a date, a number or a batch, so is no theme")
+        if draft.metadata:
+            draft.metadata = self.context.columns.kept(draft.metadata)
+        origin = file.source if is_named_by_file else ""
+        return _call(draft, call_id, source.place(draft.where), origin)
 
     def _unique(self, stem: str) -> str:
         return unique_id(stem, self._derived_ids)
+
+
+def _call(draft: Draft, call_id: str, place: str, source: str) -> Call:
+    label, others = draft.labels[0] if draft.labels else None, draft.labels[1:]
+    return Call(call_id, label, draft.turns, draft.metadata, draft.group, place, others, source)
+
+
+def _add_partitions(draft: Draft, partitions: Mapping[str, str | None], source: Source) -> None:
+    """Spark and pandas take a partition's columns out of its files. Put them back."""
+    names, values = list(partitions), list(partitions.values())
+    columns = source.context.columns
+    roles = {r: at for r, at in columns.roles(names).items() if r in ("id", "label", "group")}
+    columns.accept(names, roles)
+    cells = {role: values[at] for role, at in roles.items()}
+    draft.id = draft.id or as_name(cells.get("id"), "id")
+    draft.labels = draft.labels or as_labels(cells.get("label"), source.note)
+    draft.group = draft.group or as_category(cells.get("group"), "group")
+    others = [pair for at, pair in enumerate(partitions.items()) if at not in roles.values()]
+    draft.metadata = as_metadata(others) | draft.metadata
+
+
+def _is_copy(text: str, seen: list[set[str]]) -> bool:
+    words = set(re.findall(r"\w+", text.casefold()))
+    if any(len(words & other) >= _SHARED_WORDS_OF_A_COPY * len(words | other) for other in seen):
+        return True
+    seen.append(words)
+    return False
 
 
 def unique_id(stem: str, uses: Counter[str]) -> str:
@@ -169,9 +242,16 @@ def unique_id(stem: str, uses: Counter[str]) -> str:
     return stem if uses[stem] == 1 else unique_id(f"{stem}~{uses[stem]}", uses)
 
 
-def _fingerprint(draft: Draft) -> str:
-    """An id from the words alone, the same in every format and under any label."""
-    return xxhash.xxh3_64_hexdigest("\n".join([turn.text for turn in draft.turns]).encode())
+def _fingerprint(draft: Draft, text: str) -> str:
+    """An id from the text, the group and the metadata: the same in every format and any label."""
+    content = text.encode(errors="surrogatepass")
+    if draft.metadata or draft.group:
+        facts = sorted(
+            (folded(name), without_zero_fraction(str(value).strip()))
+            for name, value in draft.metadata.items()
+        )
+        content += msgspec.json.encode([draft.group, facts])
+    return xxhash.xxh3_64_hexdigest(content)
 
 
 def _counted(title: str, names: list[str]) -> str:

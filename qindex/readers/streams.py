@@ -5,38 +5,42 @@ import gzip
 import io
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from itertools import chain, islice
 from pathlib import Path
 from typing import AnyStr, NamedTuple, cast
-
-import webencodings
 
 from qindex.errors import UsageError
 from qindex.readers.drafts import ContentError
 from qindex.readers.limits import MAX_LINE_CHARACTERS, check_unpacked_size, max_unpacked_size
 
 _CHUNK_BYTES = 1 << 16
-_BUFFER_BYTES = 1 << 21  # each read from the system lets go of the GIL, and wakes its waiters
+_SAMPLE_CHUNKS = 16
+_BUFFER_BYTES = 1 << 21  # each system call releases the GIL, so large files make few of them
 _GZIP_MAGIC = b"\x1f\x8b"
+# Unicode, and what Windows saves. With DOS and Mac code pages as candidates too, chardet mistakes
+# one short Windows-1252 file in twelve.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5"),
+)
 
 
 class LongLineError(ContentError):
-    """Its place counts lines from the first chunk that was given."""
+    """A line is past the limit. Its number counts from the first chunk that was given."""
 
 
-def codec_named(encoding: str | None) -> codecs.CodecInfo:
-    """The codec for files that have no byte-order mark."""
-    name = encoding or "utf-8"
+def check_encoding(name: str | None) -> None:
     try:
-        " ".encode(name)  # `lookup` alone would accept codecs that are not for text, like base64
+        " ".encode(name or "utf-8")  # `codecs.lookup` would also accept base64 and the like
     except (LookupError, ValueError):
         raise UsageError(f"unknown encoding {name!r}; try windows-1252 or utf-16le") from None
-    return codecs.lookup(name)
 
 
 class Span(NamedTuple):
-    """Some whole lines of a plain file: bytes start:stop, of which the first is in this line."""
+    """Some whole lines of a plain file: bytes start:stop, and the number of the first line."""
 
     start: int
     stop: int
@@ -50,42 +54,77 @@ def span_chunks(path: Path, span: Span) -> Iterator[bytes]:
             yield chunk
 
 
-def byte_chunks(path: Path | None) -> Iterator[bytes]:
-    """The bytes of a file, or of standard input for None, unpacked if they are gzipped."""
+def byte_chunks(path: Path | None, size: int | None) -> Iterator[bytes]:
+    """The bytes of a file, or of standard input for None, unpacked if they are gzipped.
+
+    `size` is the file's size, or None for a pipe.
+    """
+    buffering = _BUFFER_BYTES if size and size > _CHUNK_BYTES else io.DEFAULT_BUFFER_SIZE
     with ExitStack() as stack:
-        stream = stack.enter_context(path.open("rb", _BUFFER_BYTES)) if path else sys.stdin.buffer
+        stream = stack.enter_context(path.open("rb", buffering)) if path else sys.stdin.buffer
         if not hasattr(stream, "peek"):
             stream = io.BufferedReader(cast(io.RawIOBase, stream))
         buffered = cast(io.BufferedReader, stream)
         # `read1` returns what has arrived, where `read` would wait on a pipe for a full chunk.
-        is_file = path is not None and path.is_file()
-        read, allowed = buffered.read if is_file else buffered.read1, math.inf
+        read, allowed = buffered.read1 if size is None else buffered.read, math.inf
         if buffered.peek(2).startswith(_GZIP_MAGIC):
             read = stack.enter_context(gzip.GzipFile(fileobj=buffered)).read1
-            if path and is_file:
-                allowed = max_unpacked_size(path.stat().st_size)
-        size = 0
+            allowed = math.inf if size is None else max_unpacked_size(size)
+        unpacked = 0
         while chunk := read(_CHUNK_BYTES):
-            size += len(chunk)
-            check_unpacked_size(size, allowed)
+            unpacked += len(chunk)
+            check_unpacked_size(unpacked, allowed)
             yield chunk
 
 
-def text_chunks(chunks: Iterable[bytes], codec: codecs.CodecInfo) -> Iterator[str]:
-    """Decode by the byte-order mark, or else by `codec`. Every line end becomes a line feed."""
-    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-    unmarked = webencodings.Encoding(codec.name, codec)
+def decoded(
+    chunks: Iterator[bytes], legacy: str | None, report: Callable[[str], object], *, is_pipe: bool
+) -> Iterator[str]:
+    """Decode a stream in the encoding that chardet finds, and `report` any but UTF-8.
+
+    `legacy` is the user's encoding for files that are not Unicode.
+    """
+    # ASCII reads the same in all of the encodings, so the sample starts where the ASCII ends.
+    for chunk in chunks:
+        if not chunk.isascii() or b"\0" in chunk or b"\x1b" in chunk:
+            break
+        yield chunk.decode()
+    else:
+        return
+    sample = [chunk, *islice(chunks, 0 if is_pipe else _SAMPLE_CHUNKS)]
+    if not sample[-1][-1:].isascii():  # the sample may end within a character
+        sample += islice(chunks, 1)
+    encoding = _encoding_of(b"".join(sample), legacy)
+    if not codecs.lookup(encoding).name.startswith("utf-8"):
+        report(encoding)
     try:
-        for text in webencodings.iter_decode(chunks, unmarked, errors="strict")[0]:
-            yield line_ends.decode(text)
+        yield from codecs.iterdecode(chain(sample, chunks), encoding)
     except UnicodeDecodeError as error:
         excerpt = error.object[max(0, error.start - 20) : error.end + 10]
         raise ContentError(
-            f"is not {error.encoding} text near {repr(excerpt)[1:]}; "
-            "name its encoding, as in --encoding windows-1252"
+            f"is not {encoding} text near {repr(excerpt)[1:]}; save all of it as UTF-8"
         ) from None
     except UnicodeError as error:
-        raise ContentError(f"is not {codec.name} text ({error}); check --encoding") from None
+        raise ContentError(f"is not {encoding} text ({error}); save it as UTF-8") from None
+
+
+def _encoding_of(sample: bytes, legacy: str | None) -> str:
+    import chardet
+
+    found = chardet.detect(
+        sample, max_bytes=len(sample), prefer_superset=True, include_encodings=_ENCODINGS
+    )["encoding"]
+    if found and found.lower().startswith("utf"):
+        return found
+    if encoding := legacy or ("utf-8" if found and sample.isascii() else found):
+        return encoding
+    raise ContentError("is not a text file; export it as text")
+
+
+def with_line_feeds(chunks: Iterable[str]) -> Iterator[str]:
+    """The same text with every kind of line end turned into a line feed."""
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    yield from map(line_ends.decode, chunks)
     yield line_ends.decode("", final=True)
 
 

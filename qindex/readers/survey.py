@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import xxhash
 
 from qindex.calls import Call
+from qindex.labels import commonest_spellings, label_key
 from qindex.readers.columns import folded
 
 _WORD = re.compile(r"\w")
@@ -20,7 +21,7 @@ class Survey:
     Attributes:
         example: the first call that is not empty.
         copies: the calls whose text an earlier call has too, apart from case and spacing.
-        similar_themes: sets of names that differ only in case, accents, spacing or punctuation.
+        similar_themes: sets of names that differ only in accents or punctuation.
     """
 
     calls: int = 0
@@ -36,15 +37,13 @@ class Survey:
 
 def survey(calls: Iterable[Call]) -> Survey:
     """Go through the calls once, keeping none of their text."""
-    found = Survey()
+    found, spellings = Survey(), Counter[str]()
     place_of_id: dict[str, str] = {}
     first_with_text: dict[int, tuple[str, str | None]] = {}
     for call in calls:
         found.calls += 1
-        if call.label is None:
-            found.unlabelled += 1
-        else:
-            found.themes[call.label] += 1
+        found.unlabelled += call.label is None
+        spellings.update(call.labels)
         if call.id in place_of_id:
             found.repeated_ids.append(f"{call.id!r} at {place_of_id[call.id]} and {call.place}")
         place_of_id.setdefault(call.id, call.place)
@@ -57,11 +56,13 @@ def survey(calls: Iterable[Call]) -> Survey:
         digest = xxhash.xxh3_64_intdigest("".join(text.casefold().split()).encode())
         if digest in first_with_text:
             place, label = first_with_text[digest]
-            disagree = None not in (label, call.label) and label != call.label
+            disagree = label and call.label and label_key(label) != label_key(call.label)
             copies = found.copies_with_another_theme if disagree else found.copies
             copies.append(f"{call.place} repeats {place}")
         first_with_text.setdefault(digest, (call.place, call.label))
 
+    for spelling, theme in commonest_spellings(spellings).items():
+        found.themes[theme] += spellings[spelling]
     found.similar_themes = similar_names(found.themes)
     return found
 

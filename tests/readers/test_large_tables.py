@@ -11,7 +11,7 @@ import pytest
 from qindex.calls import Turn
 from qindex.errors import InputError
 from qindex.readers import read, streams
-from qindex.readers.tables import arrow_csv, delimited
+from qindex.readers.tables import arrow, delimited
 
 REGULAR_CELLS = ["hi", "é☃", "", "007", '"a{s} b"', '"a\nb"', '"a\r\n\r\nb"', '""""', '" x"', "NA"]
 ODD_CELLS = [" a", ' "a{s}b"', '5" wide', '"open', '"a"b', "a{s}b", "\ufeffa", "a\0b", "a\\"]
@@ -21,7 +21,7 @@ ODD_ROWS = ["", " ", "{s}{s}", "Total{s}3{s}", "id{s}{second}{s}text", "1", "\uf
 def outcome(path):
     faults = []
     reading = read(path, on_skip=lambda fault: faults.append(str(fault)))
-    return [(call, call.place) for call in reading], sorted(faults), list(reading.remarks())
+    return [(call, call.place) for call in reading], sorted(faults), sorted(reading.remarks())
 
 
 def random_table(rng):
@@ -54,10 +54,10 @@ def test_both_csv_parsers_agree(write, tiny_blocks):
 
 
 def test_arrow_takes_regular_blocks_only():
-    columns = arrow_csv.regular_columns('1,"a,\n""b"""\n2,\n', ",", 2, repetitive=[0])
+    columns = arrow.regular_columns('1,"a,\n""b"""\n2,\n', ",", 2, repetitive=[0])
     assert columns == [["1", "2"], ['a,\n"b"', ""]]
     for block in ('1,"a\n', '1,"a"b\n', "1, a\n", "1,a,b\n"):
-        assert arrow_csv.regular_columns(block, ",", 2, repetitive=[]) is None
+        assert arrow.regular_columns(block, ",", 2, repetitive=[]) is None
 
 
 def test_an_unclosed_quote_far_down_is_refused_with_its_row(write, tiny_blocks):

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from qindex.calls import Call, Turn
 from qindex.errors import InputError
-from qindex.readers import read, read_labels
+from qindex.readers import call_from_record, read, read_labels
 
 RESULT = {"id": "1", "label": "fare", "confidence": 0.9, "status": "accepted"}
 
@@ -31,34 +32,81 @@ def test_theme_folders_of_mixed_formats(write):
     assert labels_of(read(["calls/fare"])) == {"1": None}
 
 
+def test_a_file_has_one_source_however_it_is_reached(write, tmp_path):
+    path = write("calls/fare/0412.txt.gz", gzip.compress(b"a"))
+    write("calls/named.json", {"id": "n", "text": "b"})
+    source = (tmp_path.resolve() / "calls/fare/0412").as_posix()
+    assert [call.source for call in read("calls")] == [source, ""]
+    assert [(call.id, call.source) for call in read(path, "calls/../calls/fare")] == [
+        ("0412", source)
+    ]
+
+
+def test_ids_grow_by_folders_until_they_differ(write):
+    paths = [write(f"{day}/fare/1.txt", day) for day in ("d1", "d2")]
+    assert list(labels_of(read(paths))) == ["d1/fare/1", "d2/fare/1"]
+
+
+@pytest.mark.parametrize(
+    "name", ["2026-03-01", "20260301", "7", "batch_3", "Week 12", "March 2026", "2026-W09", "Q1"]
+)
+def test_a_dated_or_numbered_folder_is_no_theme(write, name):
+    write(f"inbox/{name}/a.txt", "hi")
+    write(f"inbox/{name}/fare/b.txt", "hi")
+    reading = read("inbox")
+    assert labels_of(reading) == {"a": None, "b": "fare"}
+    assert "is no theme" in "".join(reading.remarks())
+
+
+@pytest.mark.parametrize("name", ["2FA", "line 4", "marketing", "01_billing", "4G", "day pass"])
+def test_a_theme_may_hold_a_number_or_start_like_a_month(write, name):
+    write(f"calls/{name}/a.txt", "hi")
+    assert labels_of(read("calls")) == {"a": name}
+
+
+def test_the_formats_of_one_recording_are_one_call(write):
+    write("out/a.json", {"segments": [{"start": 1, "end": 3, "text": " My bag."}]})
+    write("out/a.txt", "My bag.\n")
+    write("out/a.tsv", "start\tend\ttext\n1000\t3000\tMy bag.\n")
+    write("out/a.srt", "1\n00:00:01,000 --> 00:00:03,000\nMy bag.\n")
+    write("out/b.json", {"text": "one caller"})
+    write("out/b.txt", "someone else")
+    calls = list(read("out"))
+    assert [call.id for call in calls] == ["a", "b", "b.txt"]
+    assert calls[0].turns == [Turn("", "My bag.", 1, 3)]
+    assert len({call.source for call in calls}) == 3
+
+
+def test_equal_texts_of_different_customers_have_their_own_ids(write):
+    rows = [{"text": "hello", "Customer": number} for number in (77, 78)]
+    together = list(labels_of(read(write("both.csv", rows))))
+    apart = [next(read(write("one.jsonl", [row]), metadata=[])).id for row in rows]
+    assert together == apart
+    assert not any("~" in id_ for id_ in together)
+
+
+def test_metadata_columns_can_be_chosen(write):
+    path = write("a.csv", "text,Customer ID,phone,day\nhi,7,555,Mon\n")
+    assert next(read(path, metadata=["customer_id", "day"])).metadata == {
+        "Customer ID": "7",
+        "day": "Mon",
+    }
+    assert next(read(path, metadata=[])).metadata == {}
+    with pytest.raises(InputError, match="'custmer': no table has that column"):
+        list(read(path, metadata=["custmer"]))
+
+
+def test_a_record_is_one_whole_call():
+    call = call_from_record({"id": 7, "speaker": "A", "text": "<b>hi</b>", "start": 5}, "here")
+    assert (call, call.place) == (Call("7", None, [Turn("A", "hi")], {"start": 5}), "here")
+    with pytest.raises(InputError, match=r"^calls\[3\]: is JSON of an unknown shape"):
+        call_from_record({"txt": 1}, "calls[3]")
+
+
 def test_derived_ids_are_unique_and_ignore_order_label_and_format(write):
     first, copy, other = (call.id for call in read(write("a.csv", "text,label\nx,a\nx,a\ny,b\n")))
     assert len({first, copy, other}) == 3
     assert list(labels_of(read(write("a.jsonl", [{"text": "y"}, {"text": "x"}])))) == [other, first]
-
-
-def test_labels_join_by_id_or_file_name(write):
-    for name in ("a.txt", "b.txt", "c.txt"):
-        write(f"calls/monday/{name}", "hi")
-    write("calls/t.csv", "id,label,text\n007,old,hi\n")
-    table = write("calls/labels.csv", "Ref;Why\naudio\\a.WAV;x\nb;y\n007;z\n7;w\nc;\n")
-    reading = read("calls", labels=table, columns={"id": "Ref", "label": "Why"})
-    assert labels_of(reading) == {"a": "x", "b": "y", "c": None, "007": "z"}
-    join = reading.join
-    assert (join.matched, join.replaced) == (3, 1)
-    assert (join.calls_without_row, join.rows_without_call) == (["c"], ["7"])
-
-
-def test_a_name_that_two_files_share_labels_neither(write):
-    write("calls/mon/1.txt", "a")
-    write("calls/tue/1.txt", "b")
-    reading = read("calls", labels=write("labels.json", {"1": "x", "tue/1.wav": "y"}))
-    assert labels_of(reading) == {"mon/1": None, "tue/1": "y"}
-
-
-def test_an_id_cannot_have_two_labels(write):
-    with pytest.raises(InputError, match="row 4: labels '1' as 'b', and an earlier row as 'a'"):
-        read_labels(write("labels.csv", "id,label\n1,a\n1,a\n1,b\n"))
 
 
 @pytest.mark.parametrize("extension", ["csv", "jsonl", "xlsx"])

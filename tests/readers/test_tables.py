@@ -73,7 +73,7 @@ def test_json_lines_may_each_have_a_shape_of_their_own(write):
         Call("1", None, [Turn("a", "one")]),
         Call("2", None, [Turn("a", "two")]),
         Call("3", None, [Turn("a", "one")], {"day": "Mon", "line": 4}, group="9"),
-        Call("4", None, [Turn("", "a"), Turn("0", "b")]),
+        Call("4", None, [Turn("", "a", 1), Turn("0", "b", 9)]),
         Call("5", None, []),
         Call("6", None, [Turn("", "six")], {"turns": 1}),
     ]
@@ -104,14 +104,6 @@ def test_csv_as_people_save_it(write, content):
     assert summary(read(write("calls.CSV", content))) == expected
 
 
-@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16le"])
-def test_an_unmarked_encoding_has_to_be_named(write, encoding):
-    path = write("calls.csv", CSV.encode(encoding))
-    with pytest.raises(InputError, match="--encoding"):
-        list(read(path))
-    assert next(read(path, encoding=encoding)).text == "my café bag"
-
-
 def test_a_cell_may_be_long_and_hold_unicode_line_separators(write):
     text = "word\u2028\x85 " * 30_000 + "end"
     assert next(read(write("calls.csv", [{"text": text}]))).text == text
@@ -123,12 +115,12 @@ def test_a_cell_may_be_long_and_hold_unicode_line_separators(write):
         (
             "a.csv",
             "ref,kind,said\n1,text,hi\n",
-            "no text column among ref, kind, said; .*text=NAME",
+            "no text column among ref, kind, said; .*columns=.*text",
         ),
         ("a.csv", "id,text\n1,hi\n2,so, then\n", "a.csv row 3: has a cell count of 3"),
         ("a.csv", 'id,text\n1,ok\n2,"open\n3,"next"\n', "a.csv row 3: has a quote"),
         ("a.csv", "id,text,text\n1,a,b\n", "two text columns"),
-        ("a.csv", "id,label,text\n1,#N/A,hi\n", "row 2: its label is the spreadsheet error"),
+        ("a.csv", "id,label,text\n1,#REF!,hi\n", "row 2: its label is the spreadsheet error"),
         ("a.csv", "id,turn,label,text\n1,1,x,a\n1,2,y,b\n", "two labels, 'x' and 'y'"),
         ("a.csv", "id,turn,text\n1,1,a\n,2,b\n", "row 3: is a turn with no id"),
         ("a.csv", "id,start,text\n1,2/1/24,a\n1,1/2/24,b\n", "cannot put turns in order"),
@@ -139,7 +131,7 @@ def test_a_cell_may_be_long_and_hold_unicode_line_separators(write):
         ("a.csv", "", "is empty"),
         ("a.jsonl", '{"text": "a"}\n\n{"text": \n', "a.jsonl line 3: is not valid JSON"),
         ("a.jsonl", '{"text": "\\ud83d"}', "surrogate"),
-        ("a.jsonl", '{"text": "a", "label": ["x", "y"]}', "label is a list"),
+        ("a.jsonl", '{"text": "a", "id": ["x", "y"]}', "id is a list"),
         ("a.jsonl", '{"turns": [{"speaker": "a"}]}', "turn with no text"),
         ("a.json", '{\n"text": "a",\n}', "a.json line 3: is not valid JSON"),
         ("a.json", '{"monologues": []}', "unknown shape"),
@@ -160,7 +152,7 @@ def test_chosen_columns(write):
     path = write("a.jsonl", [{"Ref": 1, "said": "hi", "text": "x", "crm": {"why": "fare"}}])
     (call,) = read(path, columns={"id": "ref", "text": "said", "label": "crm.why"})
     assert summary([call]) == [("1", "fare", "hi")]
-    with pytest.raises(InputError, match="label=reasn: no table has that column"):
+    with pytest.raises(InputError, match=r"reasn.*: no table has that column"):
         list(read(path, columns={"label": "reasn"}))
     with pytest.raises(UsageError, match="the roles are"):
         read(path, columns={"colour": "x"})
@@ -183,7 +175,7 @@ def test_turns_without_an_id_are_one_call_in_clock_order(write):
 
 
 def test_turn_rows_stream_and_a_stray_one_is_refused(write):
-    rows = "".join(f"{n},a,hi\n{n},b,bye\n" for n in range(HELD_CALLS + 5))
+    rows = "".join(f"{n},a,hi\n{n},b,bye\n" for n in range(2 * HELD_CALLS))
     reading = read(write("a.csv", f"id,speaker,text\n{rows}0,a,again\n"))
     assert next(reading).text == "hi\nbye"
     with pytest.raises(InputError, match="sort the table by id"):
@@ -218,7 +210,7 @@ def test_rows_that_share_no_id_keep_their_start_and_role(write):
 
 def test_many_calls_under_an_unusual_id_are_not_read_as_one(write):
     table = write("t.csv", "Ticket,Speaker,Text\n1,agent,hello\n1,caller,my bag\n2,agent,hi\n")
-    with pytest.raises(InputError, match="--column id='Ticket'"):
+    with pytest.raises(InputError, match='"id": "Ticket"'):
         list(read(table))
     assert len(list(read(table, columns={"id": "Ticket"}))) == 2
     assert len(list(read(table, columns={"id": ""}))) == 1
@@ -229,3 +221,42 @@ def test_a_call_that_runs_past_midnight_keeps_its_order(write):
     rows = "".join(f"1,{time},agent,{text}\n" for text, time in times.items())
     (call,) = read(write("t.csv", "id,time,speaker,text\n" + rows))
     assert call.text.split() == ["a", "b", "c", "d"]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ['"I said hello', "two", 'the screen is 15"'],
+        ['"Declined," it said', "two", '"never closed'],
+    ],
+)
+def test_a_quote_in_an_unquoted_tsv_swallows_no_row(write, texts):
+    rows = "".join(f"{at}\t{text}\n" for at, text in enumerate(texts))
+    assert [call.text for call in read(write("a.tsv", "id\ttext\n" + rows))] == texts
+
+
+@pytest.mark.parametrize("names", ["id text label", "id label text", "text id label"])
+def test_a_quoted_tsv_cell_may_span_lines(write, names):
+    cells = {"id": "1", "label": "x", "text": 'one "a"\ntwo\tb\nthree'}
+    rows = [{name: cells[name] for name in names.split()}] * 2
+    assert summary(read(write("a.tsv", rows))) == [("1", "x", cells["text"])] * 2
+
+
+def test_a_blank_text_yields_to_another_text_column(write):
+    (call,) = read(write("a.csv", "id,transcript,text\n1,,day ticket\n"))
+    assert (call.text, call.metadata) == ("day ticket", {})
+
+
+def test_merged_cells_and_escapes_in_a_workbook(write):
+    book = openpyxl.Workbook()
+    for row in (["label", "text"], ["lost", "my_x000D_bag"], [None, "b"], [None, "c"]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save("a.xlsx")
+    found = [(call.label, call.text) for call in read("a.xlsx")]
+    assert found == [("lost", "my\nbag"), ("lost", "b"), (None, "c")]
+
+
+def test_an_uncalculated_formula_is_refused_by_name(write):
+    with pytest.raises(InputError, match="row 2: cell B2 has a formula that was never calculated"):
+        list(read(write("a.xlsx", [{"text": "hi", "label": "=LOWER(C2)", "code": "LOST"}])))

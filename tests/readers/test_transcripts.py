@@ -98,6 +98,55 @@ SERVICES = {
         {"results": {"channels": [deepgram_channel("b", 2), deepgram_channel("a", 1)]}},
         "1>a | 0>b",
     ),
+    "google in snake case, with no word times": (
+        {
+            "results": [
+                {"alternatives": [{"transcript": text}], "channel_tag": tag, "result_end_time": end}
+                for text, tag, end in (("a", 1, "2s"), ("c", 1, "9s"), ("b", 2, "5s"))
+            ]
+        },
+        "1>a | 2>b | 1>c",
+    ),
+    "google with no times at all": (
+        {"results": [{"alternatives": [{"transcript": "a"}], "channelTag": n} for n in (1, 2, 1)]},
+        "1>a | 2>a | 1>a",
+    ),
+    "azure fast": (
+        {
+            "combinedPhrases": [{"text": "b a"}],
+            "phrases": [
+                {"channel": 0, "offsetMilliseconds": 90, "text": "b"},
+                {"channel": 1, "offsetMilliseconds": 10, "text": "a"},
+            ],
+        },
+        "1>a | 0>b",
+    ),
+    "speechmatics": (
+        {
+            "results": [
+                {"type": kind, "start_time": 0, "end_time": 1}
+                | {"alternatives": [{"content": text, "speaker": "S1"}]}
+                for kind, text in (("word", "a"), ("punctuation", "."))
+            ]
+        },
+        "S1>a.",
+    ),
+    "rev.ai": (
+        {"monologues": [{"speaker": 0, "elements": [{"type": "text", "value": "a", "ts": 1}]}]},
+        "0>a",
+    ),
+    "vcon": (
+        {
+            "vcon": "0.0.1",
+            "parties": [{"name": "Ann"}],
+            "dialog": [
+                {"type": "recording", "encoding": "base64url", "body": "UklG"},
+                {"type": "text", "parties": [0], "body": "b"},
+            ],
+            "analysis": [{"type": "transcript", "dialog": 0, "body": "a"}],
+        },
+        ">a | Ann>b",
+    ),
     "assemblyai": (
         {
             "id": "job",
@@ -178,6 +227,14 @@ def test_stm(write):
     assert said(write("a.stm", text)) == "Bob>a | Ann>um b"
 
 
+def test_nested_alternatives(write):
+    assert said(write("a.stm", "r 1 Ann 5 6 <male> { a { b / c } / { d / e } f } and/or")) == (
+        "Ann>a b and/or"
+    )
+    words = "<ALT_BEGIN> a <ALT> <ALT_BEGIN> b <ALT> c <ALT_END> d <ALT_END> e"
+    assert said(write("a.ctm", "".join(f"r A 1 1 {word}\n" for word in words.split()))) == "A>a e"
+
+
 def test_kaldi_joins_utterances_and_sides(write):
     write("data/text", "u1 b\nu2 a\n")
     write("data/segments", "u1 r-A 10 11\nu2 r-B 9 10\n")
@@ -199,7 +256,7 @@ def test_transcriber_never_loads_its_dtd(write):
     [
         ("a.vtt", webvtt("a") + "00:xx --> 00:09.000\nb\n", "broken times in 1 of its 2 cues"),
         ("a.vtt", webvtt("a\n\nstray", "b"), "line 6: is text outside any cue"),
-        ("a.vtt", "hello", "does not start with WEBVTT"),
+        ("a.vtt", "hello", "neither a WEBVTT line nor a cue"),
         ("a.srt", "hello", "line 1: is not an SRT cue"),
         ("a.ctm", "r A 1 1 a\nr A soon 1 b", "line 2: is not a CTM line"),
         ("a.stm", "r A Ann", "line 1: is not an STM line"),

@@ -17,13 +17,17 @@ class Batch(NamedTuple):
     unit: str
     numbers: Sequence[int]
 
-    def column(self, role: str, rows: slice = slice(None)) -> Sequence[Any]:
+    def column(self, role: str) -> Sequence[Any]:
         """The cells of a role, all blank when no column plays it."""
         at = self.layout.roles.get(role)
-        return [None] * len(self.numbers[rows]) if at is None else self.columns[at][rows]
+        return [None] * len(self.numbers) if at is None else self.columns[at]
 
     def where(self, row: int) -> str:
         return f"{self.unit} {self.numbers[row]}" if self.unit else ""
+
+
+def one_row(layout: Layout, cells: Iterable[Any], unit: str = "", number: int = 1) -> Batch:
+    return Batch(layout, [[cell] for cell in cells], unit, [number])
 
 
 def in_lists(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -5,6 +5,7 @@ In a large file, Arrow's parser takes those that are regular.
 """
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -22,28 +23,41 @@ from qindex.readers.tables.grids import HEADER_SEARCH_ROWS, Grid, Header, find_h
 _SEPARATORS = ",;\t|"
 _BLOCK_CHUNKS = 8
 _SMALL_FILE_CHARACTERS = 1_000_000  # read sooner than pyarrow is imported
+_CHUNK_LINES = 256
+_TSV_CELL = r"""(?: *+"(?:[^"]++|"")*+"|(?! *")[^\t\n]*+)"""
+_WELL_QUOTED_ROW = re.compile(rf"{_TSV_CELL}(?:\t{_TSV_CELL})*+")
 
 
 def delimited_batches(source: Source) -> Iterator[Batch]:
     # The module's limit is shared by the whole process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CALL_CHARACTERS))
     head = source.first_lines(HEADER_SEARCH_ROWS)
-    header, separator = header_and_separator(head, source.context.columns)
+    header, separator = _header_and_separator(head, source.context.columns)
     source.format = "TSV" if separator == "\t" else "CSV"
     grid = Grid(header, "row", source)
+    chunks = source.chunks
+    if separator == "\t":
+        chunks = _with_stray_quotes_escaped(source.lines(), header.cells)
     try:
-        yield from _batches(_blocks(source.chunks()), separator, grid)
+        yield from _batches(_blocks(chunks), separator, grid)
     except (csv.Error, LongLineError) as error:
         if isinstance(error, LongLineError) or "field limit" in str(error):
             cause = f"has a cell longer than the limit of {MAX_CALL_CHARACTERS:,} characters"
         else:
             cause = "has a quote that is not closed, or text after a closing quote"
-        mend = 'put quotes around the cell, and write each quote inside it as ""'
-        raise ContentError(f"{cause}; {mend}", f"row {grid.rows_seen + 1}") from None
+        fix = 'put quotes around the cell, and write each quote inside it as ""'
+        raise ContentError(f"{cause}; {fix}", f"row {grid.rows_seen + 1}") from None
     grid.finish()
 
 
-def header_and_separator(head: list[str], columns: Columns) -> tuple[Header, str]:
+def is_header(line: str, columns: Columns) -> bool:
+    """Whether a line on its own is surely the header of a table."""
+    cells = re.split(f"[{_SEPARATORS}]", line[:2000])
+    roles = columns.roles(cells) if len(cells) > 1 else {}
+    return len(roles) > 1 and not columns.missing(roles)
+
+
+def _header_and_separator(head: list[str], columns: Columns) -> tuple[Header, str]:
     """The separator is the one that brings out the best header."""
     found: list[tuple[Header, str]] = []
     for separator in _SEPARATORS:
@@ -54,14 +68,46 @@ def header_and_separator(head: list[str], columns: Columns) -> tuple[Header, str
     return max(found, key=lambda pair: (*pair[0][:3], len(pair[0].names)))
 
 
+def _with_stray_quotes_escaped(lines: Iterator[str], width: int) -> Iterator[str]:
+    """TSV text in which every cell that starts with a quote is properly quoted.
+
+    Spreadsheets quote TSV cells as in CSV, but Whisper and databases quote nothing. A quote is
+    literal if its line has all of a row's cells, and it is not closed before the next such line.
+    """
+
+    def rows() -> Iterator[str]:
+        ahead: deque[str] = deque()
+        while (line := ahead.popleft() if ahead else next(lines, None)) is not None:
+            if '"' not in line or _WELL_QUOTED_ROW.fullmatch(line):
+                yield line
+                continue
+            is_whole = line.count("\t") == width - 1
+            held, size, is_open = [line], 0, line.count('"') % 2
+            while is_open and size <= MAX_CALL_CHARACTERS:
+                if (following := ahead.popleft() if ahead else next(lines, None)) is None:
+                    break
+                held.append(following)
+                if is_whole and following.count("\t") >= width - 1:
+                    break
+                size, is_open = size + len(following) + 1, is_open ^ following.count('"') % 2
+            row = "\n".join(held)
+            if is_whole and (is_open or not _WELL_QUOTED_ROW.fullmatch(row)):
+                ahead.extendleft(reversed(held[1:]))
+                row = '"' + line.replace('"', '""').replace("\t", '"\t"') + '"'
+            yield row
+
+    return ("\n".join([*some, ""]) for some in in_lists(rows(), _CHUNK_LINES))
+
+
 def _batches(blocks: Iterator[str], separator: str, grid: Grid) -> Iterator[Batch]:
     characters = 0
     for block in blocks:
         columns: Sequence[Sequence[str]] | None = None
-        if characters > _SMALL_FILE_CHARACTERS and grid.header_cells and block.endswith("\n"):
-            from qindex.readers.tables.arrow_csv import regular_columns
+        is_below_header = grid.rows_seen >= grid.header.number
+        if characters > _SMALL_FILE_CHARACTERS and is_below_header and block.endswith("\n"):
+            from qindex.readers.tables.arrow import regular_columns
 
-            columns = regular_columns(block, separator, grid.header_cells, grid.layout.repetitive)
+            columns = regular_columns(block, separator, grid.header.cells, grid.layout.repetitive)
         if columns:
             yield from grid.add_columns(columns)
         else:

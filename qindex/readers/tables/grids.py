@@ -25,6 +25,7 @@ class Header(NamedTuple):
     roles: int
     earliness: int
     names: tuple[str, ...]
+    cells: int = 0  # in its row, with any blank ones after the names
 
     @property
     def number(self) -> int:
@@ -41,7 +42,8 @@ def find_header(rows: Iterable[Row], columns: Columns) -> Header:
         filled = sum(map(bool, names))
         # Below a row as full as itself, one cell that says "text" is data, not a header.
         if len(roles) > 1 or filled > widest:
-            best = max(best, Header(not columns.missing(roles), len(roles), -number, names))
+            header = Header(not columns.missing(roles), len(roles), -number, names, len(row))
+            best = max(best, header)
         widest = max(widest, filled)
     return best
 
@@ -51,7 +53,6 @@ class Grid:
 
     Attributes:
         rows_seen: how many rows it has taken, of any kind.
-        header_cells: how many cells the header's row has, blank ones too; 0 until it is reached.
     """
 
     def __init__(self, header: Header, unit: str, source: Source) -> None:
@@ -60,8 +61,7 @@ class Grid:
         columns = source.context.columns
         self.layout = columns.layout(_distinct_names(header.names, columns))
         self.rows_seen = 0
-        self.header_cells = 0
-        self._header = header
+        self.header = header
         self._unit = unit
         self._source = source
         self._width = len(header.names)
@@ -83,16 +83,14 @@ class Grid:
         return self._batch(columns, self._numbers(len(columns[0])))
 
     def finish(self) -> None:
-        if self.rows_seen == self._header.number:
+        if self.rows_seen == self.header.number:
             self._source.note("has a header and no rows")
 
     def _pass_header(self, rows: Iterator[Row]) -> None:
-        number = self._header.number
+        number = self.header.number
         for row in islice(rows, max(number - self.rows_seen, 0)):
             self.rows_seen += 1
-            if self.rows_seen == number:
-                self.header_cells = len(row)
-            elif not all(map(is_blank, row)):
+            if self.rows_seen < number and not all(map(is_blank, row)):
                 self._source.note(
                     f"what stands above the header, {self._unit} {number}, is not read"
                 )
@@ -119,7 +117,8 @@ class Grid:
         cells = columns[self._needed]
         if any(map(any, columns[self._width :])):
             return range(len(cells))
-        return compress(count(), map({None, "", " ", *self._header.names}.__contains__, cells))
+        signs = {None, "", " ", *self.header.names}
+        return () if signs.isdisjoint(cells) else compress(count(), map(signs.__contains__, cells))
 
     def _is_data(self, row: Row, number: int) -> bool:
         filled = [cell for cell in row if not is_blank(cell)]
@@ -144,12 +143,12 @@ class Grid:
     def _is_header_again(self, row: Row, number: int) -> bool:
         """Files that were joined end to end repeat their header, not always in the same order."""
         names = _as_names(row)
-        if names != self._header.names and set(names) == set(self._header.names):
+        if names != self.header.names and set(names) == set(self.header.names):
             raise ContentError(
                 "is a second header, with the columns in another order; split the file there",
                 f"{self._unit} {number}",
             )
-        return names == self._header.names
+        return names == self.header.names
 
 
 def _as_names(row: Row) -> tuple[str, ...]:

@@ -1,22 +1,34 @@
 """A table's rows → calls."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
 
-from qindex.calls import Turn
-from qindex.readers.cells import as_metadata, as_name
-from qindex.readers.columns import Layout
-from qindex.readers.drafts import ContentError, Draft
+from msgspec.structs import replace
+
+from qindex.readers.cells import as_category, as_labels, as_metadata, as_name, is_blank
+from qindex.readers.columns import Columns, Layout, Rows, folded
+from qindex.readers.drafts import ContentError, Draft, column_option
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch
 from qindex.readers.tables.turn_rows import TurnRows
 from qindex.readers.transcripts.content import is_structured, turns_of
+from qindex.readers.transcripts.times import HOUR, timeline
 from qindex.readers.transcripts.turns import speaker_name
 
 
 def drafts_of(batches: Iterable[Batch], source: Source) -> Iterator[Draft]:
-    turn_rows = TurnRows(source)
+    columns, turn_rows = source.context.columns, TurnRows(source)
     described: Layout | None = None
+    is_one_call = None
     for batch in batches:
+        if is_one_call is None:
+            is_one_call = rows_are_sentences(batch, columns)
+        if is_one_call:
+            batch = batch._replace(
+                layout=columns.layout(batch.layout.names, Rows.TURNS_OF_ONE_CALL)
+            )
         # A transcript that is a whole file has no columns that its user would know.
         if batch.layout is not described and batch.unit:
             described = batch.layout
@@ -29,36 +41,66 @@ def drafts_of(batches: Iterable[Batch], source: Source) -> Iterator[Draft]:
     yield from turn_rows.finish()
 
 
+def rows_are_sentences(batch: Batch, columns: Columns) -> bool:
+    """Whether unlabelled rows follow each other in one recording, whatever their columns' names.
+
+    Many speech services write such a list, and some give each sentence an `id` of its own.
+    """
+    layout = batch.layout
+    if "start" not in layout.times or layout.roles.keys() & {"label", "turns"}:
+        return False
+    if len(batch.numbers) < 2 or columns.chosen.get("id") or columns.chosen.get("order") == "":
+        return False
+    if "id" in layout.roles:
+        ids = set(map(str, batch.column("id")))
+        is_own_id = folded(layout.names[layout.roles["id"]]) == "id"
+        if not is_own_id or len(ids) < len(batch.numbers) or len(layout.times) < 2:
+            return False
+    with suppress(ContentError, TypeError):  # TypeError: a blank among them
+        starts: list[Any] = timeline(batch.columns[layout.times["start"]])
+        return bool(starts[0] < HOUR and starts[0] < starts[-1]) and all(
+            earlier <= later for earlier, later in pairwise(starts)
+        )
+    return False
+
+
 def _call_rows(batch: Batch, source: Source) -> Iterator[Draft]:
-    layout, columns = batch.layout, source.context.columns
-    others = [(layout.names[position], batch.columns[position]) for position in layout.others]
-    cells = map(batch.column, ("id", "label", "group", "speaker", "text", "turns"))
-    for at, (call_id, label, group, speaker, text, listed) in enumerate(zip(*cells, strict=True)):
-        facts = [(name, column[at]) for name, column in others] if others else []
-        where = batch.where(at)
+    layout, columns, unit, numbers = batch
+    for number, row in zip(numbers, zip(*columns, strict=True), strict=True):
+        where = unit and f"{unit} {number}"
         try:
-            content = text
-            if listed and is_structured(listed):
-                content = listed
-            elif listed not in (None, [], ""):  # a column named "turns" may only count them
-                name = layout.names[layout.roles["turns"]]
-                if "text" not in layout.roles:
-                    raise ContentError(
-                        f"its {name!r} is not a list; name the text with --column text=NAME"
-                    )
-                facts.append((name, listed))
-            turns = turns_of(content, columns)
-            if name := speaker_name(speaker):
-                turns = [Turn(turn.speaker or name, turn.text) for turn in turns]
-            draft = Draft(
-                turns=turns,
-                where=where,
-                id=as_name(call_id, "id"),
-                label=as_name(label, "label"),
-                group=as_name(group, "group"),
-                metadata=as_metadata(facts),
-            )
+            draft = draft_of_row(row, layout, where, source)
         except ContentError as fault:
             source.reject(ContentError(str(fault), where))
         else:
             yield draft
+
+
+def draft_of_row(row: Sequence[Any], layout: Layout, where: str, source: Source) -> Draft:
+    """The call in one row. Raises `ContentError`."""
+    roles, names = layout.roles, layout.names
+    facts = {names[at]: row[at] for at in layout.others} if layout.others else {}
+    content = row[roles["text"]] if "text" in roles else None
+    if "turns" in roles:
+        listed, name = row[roles["turns"]], names[roles["turns"]]
+        if listed and (isinstance(listed, list) or is_structured(listed)):
+            content = listed
+        elif listed not in (None, [], ""):  # a column named "turns" may only count them
+            if "text" not in roles:
+                fix = f"name the text with {column_option('text')}"
+                raise ContentError(f"its {name!r} is not a list; {fix}")
+            facts[name] = listed
+    for spare in layout.spare_texts:
+        if is_blank(content):
+            content = facts.pop(names[spare], None)
+    turns = turns_of(content, source.context.columns)
+    if "speaker" in roles and (speaker := speaker_name(row[roles["speaker"]])):
+        turns = [replace(turn, speaker=turn.speaker or speaker) for turn in turns]
+    return Draft(
+        turns=turns,
+        where=where,
+        id=as_name(row[roles["id"]], "id") if "id" in roles else None,
+        labels=as_labels(row[roles["label"]], source.note) if "label" in roles else (),
+        group=as_category(row[roles["group"]], "group") if "group" in roles else None,
+        metadata=as_metadata(facts.items()) if facts else {},
+    )

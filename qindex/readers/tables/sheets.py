@@ -8,11 +8,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from qindex.readers import json_values
-from qindex.readers.cells import is_blank
+from qindex.readers.cells import decode_json, is_blank
 from qindex.readers.drafts import ContentError
 from qindex.readers.sources import Source
-from qindex.readers.tables.batches import Batch
+from qindex.readers.tables.batches import Batch, one_row
 
 COLUMNS = ("id", "label", "predicted", "confidence", "runner_up", "text", "group", "metadata")
 CONTINUATION = "text_continued_"  # numbered columns for what one cell cannot hold
@@ -57,9 +56,7 @@ def restoring_sheets(batches: Iterable[Batch], source: Source) -> Iterator[Batch
                 source.reject(ContentError(f"its metadata {fault}", batch.where(at)))
                 continue
             layout = source.context.columns.layout(tuple(row))
-            restored = Batch(
-                layout, [[cell] for cell in row.values()], batch.unit, [batch.numbers[at]]
-            )
+            restored = one_row(layout, row.values(), batch.unit, batch.numbers[at])
             if is_blank(restored.column("label")[0]):
                 source.note("rows of the review sheet that have no label yet are left out")
             else:
@@ -77,5 +74,5 @@ def _restored(cells: dict[str, Any]) -> dict[str, Any]:
         row["text"] = f"{row['text'] or ''}{row.pop(name) or ''}"
         part += 1
     if isinstance(row.get("metadata"), str) and row["metadata"].startswith("{"):
-        row["metadata"] = json_values.decode(row["metadata"])
+        row["metadata"] = decode_json(row["metadata"])
     return row

@@ -1,24 +1,25 @@
 """Tables with a row for each turn: gather each call's rows while the table streams by."""
 
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from itertools import compress, count, groupby, pairwise
+from operator import ne
 from typing import Any
 
+import msgspec
+from msgspec.structs import replace
+
 from qindex.calls import Turn
-from qindex.readers.cells import as_metadata, as_name, is_blank
-from qindex.readers.columns import Columns, folded
-from qindex.readers.drafts import ContentError, Draft
-from qindex.readers.limits import MAX_CALL_TURNS, check_call_length
+from qindex.labels import label_key
+from qindex.readers.cells import as_category, as_labels, as_metadata, as_name, as_text, is_blank
+from qindex.readers.columns import Layout, folded
+from qindex.readers.drafts import ContentError, Draft, column_option
+from qindex.readers.limits import MAX_CALL_TURNS
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch
-from qindex.readers.transcripts.content import as_text, is_structured, turns_of
+from qindex.readers.transcripts.content import is_structured, turns_of
 from qindex.readers.transcripts.dialogue import turns_of_text
-from qindex.readers.transcripts.turns import in_time_order, is_speaker_name, speaker_name
+from qindex.readers.transcripts.turns import speaker_names, timed_and_sorted
 
 # A call is held back until this many later ones have begun, in case more of its rows follow.
 HELD_CALLS = 1000
@@ -27,18 +28,13 @@ _LIKE_AN_ID = re.compile(
 )
 
 
-@dataclass(slots=True)
-class _OpenCall:
+class _OpenCall(msgspec.Struct, gc=False):
+    """The rows of a call so far, as a list of cells for each column."""
+
     where: str
-    turns: list[Turn] = field(default_factory=list)
-    starts: list[Any] = field(default_factory=list)
-    names: dict[str, str] = field(default_factory=dict)  # its label and group
-    facts: dict[str, Any] = field(default_factory=dict)
-    varying: set[str] = field(default_factory=set)
-    turn_facts: dict[str, Any] = field(default_factory=dict)  # its first row's order and speaker
-    rows: int = 0
-    characters: int = 0
-    is_bad: bool = False
+    layout: Layout
+    cells: dict[str, list[Any]]  # by role, or by kind of time
+    others: dict[str, list[Any]]  # by column name
 
 
 class TurnRows:
@@ -56,171 +52,169 @@ class TurnRows:
         self._closed: set[str | None] = set()
         self._latest: str | None = None
         self._is_interleaved = False
-        self._most_rows = 0
+        self._has_shared_id = False
 
     def add(self, batch: Batch) -> Iterator[Draft]:
-        start = 0
-        for cell, run in groupby(batch.column("id")):
-            rows = slice(start, start := start + len(list(run)))
+        layout, ids = batch.layout, batch.column("id")
+        columns = [cells if type(cells) is list else list(cells) for cells in batch.columns]
+        named = {**layout.roles, **layout.times}
+        by_role = [(role, columns[at]) for role, at in named.items() if role != "id"]
+        by_name = [(layout.names[at], columns[at]) for at in layout.others]
+        changes = compress(count(1), map(ne, ids, ids[1:]))
+        for start, stop in pairwise([0, *changes, len(ids)]):
             try:
-                call_id = as_name(cell, "id")
-                if call_id is None and "id" in batch.layout.roles:
+                call_id = as_name(ids[start], "id")
+                if call_id is None and "id" in layout.roles:
                     raise ContentError("is a turn with no id; give every row its call's id")
             except ContentError as fault:
-                for row in range(rows.start, rows.stop):
+                for row in range(start, stop):
                     self._source.reject(fault, batch.where(row))
                 continue
-            call = self._call(call_id, batch.where(rows.start))
-            try:
-                if not call.is_bad:
-                    _add_facts(call, batch, rows)
-                    _add_turns(call, batch, rows, self._source.context.columns)
-            except ContentError as fault:
-                self._source.reject(fault, batch.where(rows.start))
-                call.is_bad = True
-            self._most_rows = max(self._most_rows, call.rows)
-            while len(self._open) > self._held and not self._is_interleaved:
-                yield from self._close(next(iter(self._open)))
+            run = _OpenCall(
+                batch.where(start),
+                layout,
+                {role: cells[start:stop] for role, cells in by_role},
+                {name: cells[start:stop] for name, cells in by_name} if by_name else {},
+            )
+            self._add_run(call_id, run)
+        # Taking the oldest key of a dict one at a time would be slow, so calls close together.
+        if not self._is_interleaved:
+            for call_id in list(self._open)[: -self._held]:
+                if draft := self._close(call_id):
+                    yield draft
 
     def finish(self) -> Iterator[Draft]:
-        for call_id in list(self._open):
-            yield from self._close(call_id)
-        if None in self._closed:
-            self._source.note(
-                "has no id column, so its rows are read as the turns of one call; "
-                "if they are not, add --column id=NAME"
-            )
-        elif self._most_rows == 1 and len(self._closed) > 1:
+        yield from filter(None, map(self._close, list(self._open)))
+        if len(self._closed) > 1 and not self._has_shared_id:
             self._source.note(
                 "no two rows share an id, so each is read as a call; "
-                "if they are the turns of one call, add --column id="
+                f"if they are the turns of one call, pass {column_option('id', '')}"
             )
 
-    def _call(self, call_id: str | None, where: str) -> _OpenCall:
+    def _add_run(self, call_id: str | None, run: _OpenCall) -> None:
         if call_id in self._closed:
             raise ContentError(
                 f"is a turn of call {call_id!r}, far from its other turns; sort the table by id",
-                where,
+                run.where,
             )
-        if call_id not in self._open:
-            self._open[call_id] = _OpenCall("" if call_id is None else where)
-        elif call_id != self._latest:
-            self._is_interleaved = True
+        call = self._open.setdefault(call_id, run)
+        if call is not run:
+            self._is_interleaved |= call_id != self._latest
+            _extend(call, run)
         self._latest = call_id
-        call = self._open[call_id]
-        if len(call.turns) > MAX_CALL_TURNS:
+        rows = len(call.cells["text"])
+        self._has_shared_id |= rows > 1
+        if rows > MAX_CALL_TURNS:
             raise ContentError(
                 f"starts a call of more than the limit of {MAX_CALL_TURNS:,} turns; "
-                "check --column id=NAME",
+                f"check {column_option('id')}",
                 call.where,
             )
-        return call
+
+    def _close(self, call_id: str | None) -> Draft | None:
+        call = self._open.pop(call_id)
+        self._closed.add(call_id)
+        # Where no two rows share an id they are calls, and a "start" or a "role" is a fact of each.
+        is_whole = not self._has_shared_id and len(self._open) + len(self._closed) > 1
+        facts = self._facts(call, call_id, is_whole) if call.others or is_whole else []
+        if call_id is None and "end" not in call.cells:
+            self._source.note(
+                "has no id column, so its rows are read as the turns of one call; "
+                f"if they are not, pass {column_option('id')}"
+            )
+        try:
+            return Draft(
+                turns=self._turns(call, is_whole),
+                where="" if call_id is None else call.where,
+                id=call_id,
+                labels=self._labels(call.cells["label"]) if "label" in call.cells else (),
+                group=_group(call.cells["group"]) if "group" in call.cells else None,
+                metadata=as_metadata(facts) if facts else {},
+            )
+        except ContentError as fault:
+            self._source.reject(fault, call.where)
+            return None
+
+    def _facts(self, call: _OpenCall, call_id: str | None, is_whole: bool) -> list[tuple[str, Any]]:
+        """The columns that have one value throughout the call."""
+        layout, facts = call.layout, []
+        times = [layout.names[at] for at in layout.times.values()]
+        for name, cells in call.others.items():
+            values = _distinct(cells)
+            if len(values) == 1 and not (call_id is None and name in times):
+                facts.append((name, values[0]))
+            elif values and name not in times:
+                if call_id is None:
+                    self._refuse_if_an_id(name)
+                self._source.note(f"column {name!r} changes from turn to turn, and is not kept")
+        roles = [role for role in ("order", "speaker") if is_whole and role in layout.roles]
+        return facts + [(layout.names[layout.roles[role]], call.cells[role][0]) for role in roles]
 
     def _refuse_if_an_id(self, column: str) -> None:
         if "id" not in self._source.context.columns.chosen and _LIKE_AN_ID.match(folded(column)):
             raise ContentError(
-                f"has no id column, though {column!r} may be one; say --column id={column!r}, "
-                "or --column id= if the rows are the turns of one call"
+                f"has no id column, though {column!r} may be one; pass "
+                f"{column_option('id', column)}, or {column_option('id', '')} if the rows are "
+                "the turns of one call"
             )
 
-    def _close(self, call_id: str | None) -> Iterator[Draft]:
-        call = self._open.pop(call_id)
-        self._closed.add(call_id)
-        if call.is_bad:
-            return
-        for name in sorted(call.varying):
-            if call_id is None:
-                self._refuse_if_an_id(name)
-            self._source.note(f"column {name!r} changes from turn to turn, and is not kept")
-        facts = [fact for fact in call.facts.items() if fact[0] not in call.varying]
-        # Where no two rows share an id they are calls, and a "start" or a "role" is a fact of each.
-        is_whole = self._most_rows == 1 and len(self._open) + len(self._closed) > 1
-        facts += call.turn_facts.items() if is_whole else ()
+    def _labels(self, cells: list[Any]) -> tuple[str, ...]:
+        if cells.count(cells[0]) == len(cells):
+            return as_labels(cells[0], self._source.note)
+        found = list(filter(None, (as_labels(c, self._source.note) for c in _distinct(cells))))
+        for labels in found[1:]:
+            if set(map(label_key, labels)) != set(map(label_key, found[0])):
+                raise _two_values("label", ", ".join(found[0]), ", ".join(labels))
+        return found[0] if found else ()
+
+    def _turns(self, call: _OpenCall, is_whole: bool) -> list[Turn]:
+        texts = call.cells["text"]
+        speakers = speaker_names(call.cells.get("speaker") or [None] * len(texts))
+        if len(texts) == 1 and (is_whole or not speakers[0] or is_structured(texts[0])):
+            # A whole call, in a table that looks like one of turns.
+            turns = turns_of(texts[0], self._source.context.columns)
+            if is_whole or len(turns) != 1 or turns[0].start is not None:
+                return [replace(turn, speaker=turn.speaker or speakers[0]) for turn in turns]
+            speakers, texts = [turns[0].speaker or speakers[0]], [turns[0].text]
         try:
-            draft = Draft(
-                turns=_turns(call, is_whole),
-                where=call.where,
-                id=call_id,
-                label=call.names.get("label"),
-                group=call.names.get("group"),
-                metadata=as_metadata(facts),
-            )
-        except ContentError as fault:
-            self._source.reject(fault, call.where)
-        else:
-            yield draft
+            "".join(texts)
+        except TypeError:  # blanks or numbers among them
+            texts = list(map(as_text, texts))
+        if "speaker" not in call.cells and ":" in texts[0] and len(texts) > 1:
+            # Each text may start with its speaker's name.
+            named = turns_of_text("\n".join(texts))
+            if len(named) == len(texts):
+                speakers, texts = [t.speaker for t in named], [t.text for t in named]
+        return timed_and_sorted(list(map(Turn, speakers, texts)), call.cells, call.layout)
 
 
-def _add_facts(call: _OpenCall, batch: Batch, rows: slice) -> None:
-    layout = batch.layout
-    for role in ("label", "group"):
-        if role in layout.roles:
-            for cell in _distinct(batch.column(role, rows)):
-                name = as_name(cell, role) or ""
-                if call.names.setdefault(role, name) != name:
-                    raise ContentError(
-                        f"its call has two {role}s, {call.names[role]!r} and {name!r}; keep one, "
-                        f"or leave the column out with --column {role}="
-                    )
-    if not call.rows:
-        places = (layout.roles[role] for role in ("order", "speaker") if role in layout.roles)
-        call.turn_facts = {layout.names[at]: batch.columns[at][rows.start] for at in places}
-    for at in layout.others:
-        column = layout.names[at]
-        if column not in call.varying:
-            for cell in _distinct(batch.columns[at][rows]):
-                if call.facts.setdefault(column, cell) != cell:
-                    call.varying.add(column)
-                    break
+def _extend(call: _OpenCall, run: _OpenCall) -> None:
+    """Append a run's rows. In JSON, either of the two may have columns that the other lacks."""
+    before, added = len(call.cells["text"]), len(run.cells["text"])
+    for held, new in ((call.cells, run.cells), (call.others, run.others)):
+        for key in held | new:
+            if key not in held:
+                held[key] = [None] * before
+            held[key] += new.get(key) or [None] * added
+    if len(run.layout.times) > len(call.layout.times):
+        call.layout = run.layout
 
 
-def _add_turns(call: _OpenCall, batch: Batch, rows: slice, columns: Columns) -> None:
-    texts, starts = batch.column("text", rows), batch.column("order", rows)
-    call.rows += len(texts)
-    if len(texts) == 1 and is_structured(texts[0]):
-        turns = turns_of(texts[0], columns)
-        call.turns += turns
-        call.starts += list(starts) * len(turns)
-        return
-    try:
-        call.characters += len("".join(texts))
-    except TypeError:  # blanks or numbers among them
-        texts = list(map(as_text, texts))
-        call.characters += len("".join(texts))
-    check_call_length(call.characters)
-    call.turns += map(Turn, _speaker_names(batch.column("speaker", rows)), texts)
-    call.starts += starts
+def _group(cells: Sequence[Any]) -> str | None:
+    names = list(dict.fromkeys(filter(None, (as_category(c, "group") for c in _distinct(cells)))))
+    if len(names) > 1:
+        raise _two_values("group", names[0], names[1])
+    return names[0] if names else None
 
 
-def _speaker_names(cells: Sequence[Any]) -> Iterable[str]:
-    try:
-        distinct = set(cells)
-    except TypeError:
-        raise ContentError("its speaker is a list or an object; give one text or number") from None
-    if all(map(is_speaker_name, distinct)):
-        return cells
-    return map({cell: speaker_name(cell) for cell in distinct}.__getitem__, cells)
-
-
-def _turns(call: _OpenCall, is_whole: bool) -> list[Turn]:
-    match call.turns:
-        # A whole call, in a table that looks like one of turns.
-        case [Turn(speaker, text)] if is_whole or not speaker:
-            return [Turn(turn.speaker or speaker, turn.text) for turn in turns_of_text(text)]
-    with suppress(TypeError, ValueError, OverflowError):
-        if _is_plainly_ascending(tuple(call.starts)):
-            return call.turns
-    return in_time_order(call.turns, call.starts)
+def _two_values(role: str, one: str, other: str) -> ContentError:
+    return ContentError(
+        f"its call has two {role}s, {one!r} and {other!r}; keep one, "
+        f"or leave the column out with {column_option(role, '')}"
+    )
 
 
 def _distinct(cells: Sequence[Any]) -> list[Any]:
     """The cells that are not blank, with each run of equal ones given once."""
-    return [cell for cell, _ in groupby(cells) if not is_blank(cell)]
-
-
-@lru_cache(maxsize=512)  # most calls number their turns alike
-def _is_plainly_ascending(starts: tuple[Any, ...]) -> bool:
-    if len(set(starts)) <= 1:
-        return True
-    numbers = list(map(float, starts))
-    return numbers == sorted(numbers) and not math.isnan(sum(numbers))
+    filled = [cell for cell, _ in groupby(cells) if not is_blank(cell)]
+    return filled if len(filled) < 2 else [cell for cell, _ in groupby(filled)]

@@ -7,16 +7,23 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
+from qindex.readers.cells import Unreadable
 from qindex.readers.drafts import ContentError
 from qindex.readers.limits import MAX_DOCUMENT_SIZE, check_unpacked_size, max_unpacked_size
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch
-from qindex.readers.tables.grids import HEADER_SEARCH_ROWS, Grid, Row, find_header
+from qindex.readers.tables.grids import HEADER_SEARCH_ROWS, Grid, Header, Row, find_header
 
 _ZERO_PADDED = re.compile("00+")
-_ESCAPED_RETURN = "_x000D_"
+_ESCAPED_CONTROL = re.compile(r"_x00[01][\dA-Fa-f]_\n?")  # such as a carriage return
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+):[A-Z]+(\d+)"')
+_FORMULA = re.compile(
+    rb'<c r="([A-Z]+\d+)"([^>]*+)><f\b[^>]*+>(?:[^<]*+</f>)?(?:<v ?/>|<v>(0?)</v>)?</c>'
+)
+_XML_CHUNK_BYTES = 1 << 22
+_XML_OVERLAP_BYTES = 1 << 16  # more than the longest formula
 
 
 def workbook_batches(source: Source) -> Iterator[Batch]:
@@ -42,7 +49,7 @@ def workbook_batches(source: Source) -> Iterator[Batch]:
                 if header and (header == best or (header.is_usable and header.roles > 1)):
                     unit = f"sheet {sheet.title!r} row" if len(book.worksheets) > 1 else "row"
                     grid = Grid(header, unit, source)
-                    yield from grid.add_rows(_rows(sheet, len(header.names)))
+                    yield from grid.add_rows(_table_rows(sheet, header))
                     grid.finish()
                 elif header is None or header.names:
                     source.note(f"sheet {sheet.title!r} is hidden or has no table, and is not read")
@@ -57,22 +64,70 @@ def _check_size(file: BinaryIO) -> None:
     check_unpacked_size(sum(part.file_size for part in held_whole), MAX_DOCUMENT_SIZE)
 
 
-def _rows(sheet: Any, width: int = 0) -> Iterator[Row]:
+class _Extras(NamedTuple):
+    """What openpyxl's streaming reader leaves out. Cells are (row, column), counted from 1."""
+
+    merged_down: dict[tuple[int, int], int]  # the first cell of a range → its last row
+    uncalculated: dict[tuple[int, int], str]  # a cell → its name, such as "B2"
+
+
+def _extras(sheet: Any) -> _Extras:
+    from openpyxl.utils.cell import coordinate_to_tuple
+
+    # XlsxWriter stores 0 for every formula, and asks the spreadsheet to calculate on opening.
+    calculation = sheet.parent.calculation
+    zero_is_placeholder = calculation is not None and calculation.fullCalcOnLoad
+    extras, rest = _Extras({}, {}), b""
+    with _library_errors(), sheet._get_source() as xml:  # openpyxl has no public way to the XML
+        while chunk := xml.read(_XML_CHUNK_BYTES):
+            text, rest = rest + chunk, chunk[-_XML_OVERLAP_BYTES:]
+            for first, last_row in _MERGED.findall(text):
+                extras.merged_down[coordinate_to_tuple(first.decode())] = int(last_row)
+            for name, attributes, value in _FORMULA.findall(text):
+                is_empty_text = b'"str"' in attributes and not value
+                if (not value and not is_empty_text) or (value == b"0" and zero_is_placeholder):
+                    extras.uncalculated[coordinate_to_tuple(name.decode())] = name.decode()
+    return extras
+
+
+def _table_rows(sheet: Any, header: Header) -> Iterator[Row]:
+    """The rows at the header's width, with a merged cell's value in each row that it spans."""
+    extras = _extras(sheet)
+    spanning: dict[int, tuple[int, object]] = {}  # a column → the last row and the value
+    for number, row in enumerate(_rows(sheet), 1):
+        values = row + [None] * (len(header.names) - len(row))
+        is_filled = any(value is not None for value in row)
+        for at in range(len(values)) if any(extras) and number > header.number else ():
+            if name := extras.uncalculated.get((number, at + 1)):
+                values[at] = Unreadable(
+                    f"cell {name} has a formula that was never calculated; "
+                    "open the workbook in a spreadsheet and save it"
+                )
+            if last_row := extras.merged_down.get((number, at + 1)):
+                spanning[at] = last_row, values[at]
+            elif is_filled and at in spanning and number <= spanning[at][0]:
+                values[at] = spanning[at][1]
+        yield values
+
+
+def _rows(sheet: Any) -> Iterator[list[object]]:
     sheet.reset_dimensions()  # some writers declare a size that would cut the table short
     rows = sheet.iter_rows()
     while True:
         with _library_errors():
-            if (row := next(rows, None)) is None:
-                return
-            values = [_shown(cell) for cell in row]
-        yield values + [None] * (width - len(values))
+            taken = [list(map(_shown, row)) for row in islice(rows, HEADER_SEARCH_ROWS)]
+        if not taken:
+            return
+        yield from taken
 
 
 def _shown(cell: Any) -> object:
     """A cell's value, as near as can be to what its author saw."""
     value = cell.value
     if isinstance(value, str):
-        return value.replace(_ESCAPED_RETURN, "")
+        if "_x00" in value:
+            value = _ESCAPED_CONTROL.sub("\n", value)
+        return value
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         value = int(value)
     if isinstance(value, int):

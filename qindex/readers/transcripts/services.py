@@ -1,13 +1,28 @@
 """The JSON of speech services. Most hold the words two or three times: each reader takes one."""
 
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from qindex.calls import Turn
+from qindex.readers.cells import decode_json
 from qindex.readers.drafts import ContentError
-from qindex.readers.transcripts.turns import Speech, turns_of_phrases, turns_of_words
+from qindex.readers.transcripts.dialogue import turns_of_text
+from qindex.readers.transcripts.times import timeline
+from qindex.readers.transcripts.turns import (
+    in_order,
+    piece,
+    turns_of_phrases,
+    turns_of_words,
+    with_times,
+)
 
 Json = dict[str, Any]
+
+_MILLISECONDS = 1000
+_TICKS = 10_000_000
 
 
 class Service(NamedTuple):
@@ -15,6 +30,7 @@ class Service(NamedTuple):
     reader: Callable[[Json], list[Turn]]
 
     def turns(self, document: Json) -> list[Turn]:
+        """A reader indexes every key that it relies on, so a different shape is an error."""
         try:
             return self.reader(document)
         except (LookupError, TypeError, AttributeError, ValueError) as error:
@@ -27,6 +43,7 @@ class Service(NamedTuple):
 
 
 def recognise(document: Json) -> Service | None:
+    """The service whose schema the document has."""
     match document:
         case {"results": {"transcripts": list()}}:
             return Service("Amazon Transcribe", _amazon_transcribe)
@@ -34,16 +51,26 @@ def recognise(document: Json) -> Service | None:
             return Service("Amazon Call Analytics or Contact Lens", _amazon_analytics)
         case {"results": {"channels": list()}}:
             return Service("Deepgram", _deepgram)
+        case {"results": [{"type": str(), "alternatives": [{"content": _}, *_]}, *_]} | {
+            "results": list(),
+            "format": str(),
+            "metadata": dict(),
+        }:
+            return Service("Speechmatics", _speechmatics)
         case {"results": [{"alternatives": _} | {"resultEndTime": _}, *_]}:
             return Service("Google Speech-to-Text", _google)
         case {"response": {"results": list()}}:
-            return Service(
-                "Google Speech-to-Text", lambda operation: _google(operation["response"])
-            )
+            return Service("Google Speech-to-Text", lambda job: _google(job["response"]))
         case {"recognizedPhrases": list()}:
-            return Service("Azure batch", _azure)
+            return Service("Azure batch", _azure_batch)
+        case {"combinedPhrases": list(), "phrases": list()}:
+            return Service("Azure fast transcription", _azure_fast)
         case {"audio_url": _, "status": _, "words": _} | {"acoustic_model": _, "text": _}:
             return Service("AssemblyAI", _assemblyai)
+        case {"monologues": [{"elements": list()}, *_]}:
+            return Service("Rev.ai", _rev)
+        case {"vcon": _, "dialog": list()} | {"uuid": _, "parties": list(), "dialog": list()}:
+            return Service("vCon", _vcon)
         case {"segments": [] | [{"start": _, "text": _}, *_]}:
             return WHISPER
         case {"chunks": [{"timestamp": _, "text": _}, *_]}:
@@ -56,8 +83,8 @@ def recognise(document: Json) -> Service | None:
 def _whisper(document: Json) -> list[Turn]:
     segments = document["segments"] or [{"text": document.get("text") or ""}]
     return turns_of_phrases(
-        Speech(segment.get("start"), segment.get("speaker"), _whisper_text(segment))
-        for segment in segments
+        piece(part.get("speaker"), _whisper_text(part), part.get("start"), part.get("end"))
+        for part in segments
     )
 
 
@@ -75,131 +102,185 @@ def _whisper_text(segment: Json) -> str:
 
 def _whisper_chunks(document: Json) -> list[Turn]:
     return turns_of_phrases(
-        Speech(chunk["timestamp"][0], chunk.get("speaker"), chunk["text"])
+        piece(chunk.get("speaker"), chunk["text"], *chunk["timestamp"][:2])
         for chunk in document.get("speakers") or document["chunks"]
     )
 
 
 def _whisper_cpp(document: Json) -> list[Turn]:
     return turns_of_phrases(
-        Speech(segment["offsets"]["from"], segment.get("speaker"), segment["text"])
-        for segment in document["transcription"]
+        piece(part.get("speaker"), part["text"], times["from"], times.get("to"), _MILLISECONDS)
+        for part in document["transcription"]
+        for times in [part["offsets"]]
     )
+
+
+def _attach(words: list[Turn], punctuation: str) -> None:
+    if words:
+        words[-1] = replace(words[-1], text=words[-1].text + punctuation.strip())
 
 
 def _amazon_transcribe(document: Json) -> list[Turn]:
     results = document["results"]
     if not results.get("items") and not results.get("channel_labels"):
-        return turns_of_phrases(Speech(None, None, t["transcript"]) for t in results["transcripts"])
+        return turns_of_phrases(piece(None, part["transcript"]) for part in results["transcripts"])
     # Older output names the speakers only in a list of its own, by each word's start.
     speaker_at = {
         item["start_time"]: item["speaker_label"]
         for segment in (results.get("speaker_labels") or {}).get("segments", [])
         for item in segment["items"]
     }
-    channels = (results.get("channel_labels") or {}).get("channels") or [results]
-    words: list[Speech] = []
-    for channel in channels:
+    words: list[Turn] = []
+    for channel in (results.get("channel_labels") or {}).get("channels") or [results]:
         for item in channel["items"]:
             text = item["alternatives"][0]["content"]
-            if item.get("type") != "punctuation":
-                start = item.get("start_time")
-                speaker = item.get("speaker_label") or speaker_at.get(start)
-                side = channel.get("channel_label") or item.get("channel_label")
-                words.append(Speech(start, side or speaker, text))
-            elif words:
-                words[-1] = words[-1]._replace(text=words[-1].text + text)
+            if item.get("type") == "punctuation":
+                _attach(words, text)
+                continue
+            start = item.get("start_time")
+            speaker = item.get("speaker_label") or speaker_at.get(start)
+            side = channel.get("channel_label") or item.get("channel_label")
+            words.append(piece(side or speaker, text, start, item.get("end_time")))
     return turns_of_words(words)
 
 
 def _amazon_analytics(document: Json) -> list[Turn]:
     roles = {p.get("ParticipantId"): p["ParticipantRole"] for p in document.get("Participants", [])}
-    return turns_of_phrases(
-        Speech(
-            turn.get("BeginOffsetMillis", turn.get("AbsoluteTime")),
+    # A chat also lists who joined and left.
+    said = [turn for turn in document["Transcript"] if turn.get("Type", "MESSAGE") == "MESSAGE"]
+    turns = [
+        piece(
             turn.get("ParticipantRole") or roles.get(turn["ParticipantId"], turn["ParticipantId"]),
             turn["Content"],
+            turn.get("BeginOffsetMillis"),
+            turn.get("EndOffsetMillis"),
+            _MILLISECONDS,
         )
-        for turn in document["Transcript"]
-        if turn.get("Type", "MESSAGE") == "MESSAGE"  # a chat also lists who joined and left
-    )
+        for turn in said
+    ]
+    if any(moments := [turn.get("AbsoluteTime") for turn in said]):
+        turns = with_times(turns, timeline(moments), [None] * len(turns))
+    return turns_of_phrases(turns)
 
 
 def _deepgram(document: Json) -> list[Turn]:
     channels = document["results"]["channels"]
-    words: list[Speech] = []
+    words: list[Turn] = []
     for number, channel in enumerate(channels):
         best = channel["alternatives"][0]
         for word in best.get("words") or [{"word": best["transcript"]}]:
             # Each channel numbers its speakers from 0, so only the channel tells them apart.
             speaker = number if len(channels) > 1 else word.get("speaker")
-            words.append(
-                Speech(word.get("start"), speaker, word.get("punctuated_word", word["word"]))
-            )
+            text = word.get("punctuated_word", word["word"])
+            words.append(piece(speaker, text, word.get("start"), word.get("end")))
+    return turns_of_words(words)
+
+
+def _speechmatics(document: Json) -> list[Turn]:
+    channels: dict[object, list[Turn]] = {}
+    for item in document["results"]:
+        if item["type"] == "speaker_change":
+            continue
+        best, words = item["alternatives"][0], channels.setdefault(item.get("channel"), [])
+        if item["type"] == "punctuation":
+            _attach(words, best["content"])
+        else:
+            speaker = item.get("channel") or best.get("speaker")
+            known = None if speaker == "UU" else speaker
+            words.append(piece(known, best["content"], item["start_time"], item["end_time"]))
+    return turns_of_words(word for words in channels.values() for word in words)
+
+
+def _rev(document: Json) -> list[Turn]:
+    words: list[Turn] = []
+    for monologue in document["monologues"]:
+        speaker = monologue.get("speaker_name") or monologue["speaker"]
+        for item in monologue["elements"]:
+            if item["type"] == "punct":
+                _attach(words, item["value"])
+            else:
+                words.append(piece(speaker, item["value"], item.get("ts"), item.get("end_ts")))
     return turns_of_words(words)
 
 
 def _google(document: Json) -> list[Turn]:
-    channels: dict[object, list[Speech]] = {}
-    for result in document["results"]:
-        if result.get("alternatives"):
-            words = list(_google_words(result))
-            earlier = channels.setdefault(_google_field(result, "channelTag", "channel_tag"), [])
-            if earlier and _says_it_all_again(words, earlier):
-                earlier.clear()
-            earlier += words
-    is_stereo = len(channels) > 1
-    return turns_of_words(
-        word._replace(speaker=channel) if is_stereo else word
-        for channel, words in channels.items()
-        for word in words
-    )
+    results = [result for result in document["results"] if _has_speech(result)]
+    channels = [_google_field(result, "channel_tag") for result in results]
+    is_stereo = len(set(channels)) > 1
+    heard: dict[object, list[tuple[int, Turn]]] = {}  # each word with its result's position
+    for at, (result, channel) in enumerate(zip(results, channels, strict=True)):
+        words, earlier = list(_google_words(result)), heard.setdefault(channel, [])
+        if earlier and _says_it_all_again(words, earlier[0][1], len(earlier)):
+            earlier.clear()
+        earlier += ((at, word) for word in words)
+    placed = [
+        (at, replace(word, speaker=str(channel or "")) if is_stereo else word)
+        for channel, own in heard.items()
+        for at, word in own
+    ]
+    words = [word for _, word in sorted(placed, key=itemgetter(0))]
+    # Without word times, a result has only its end to be sorted by.
+    return turns_of_words(in_order(words, [w.end if w.start is None else w.start for w in words]))
 
 
-def _says_it_all_again(words: list[Speech], earlier: list[Speech]) -> bool:
+def _has_speech(result: Json) -> bool:
+    is_silence = any(key.startswith("result") for key in result) and "alternatives" not in result
+    return not is_silence and bool(result["alternatives"])
+
+
+def _says_it_all_again(words: list[Turn], first: Turn, count: int) -> bool:
     """With diarisation, Google's last result repeats the whole call, with the speakers."""
-    if not words or words[0].speaker is None:
+    if not words or not words[0].speaker:
         return False
-    return earlier[0].speaker is None or (
-        len(words) >= len(earlier) and words[0]._replace(speaker=earlier[0].speaker) == earlier[0]
-    )
+    is_repeat = len(words) >= count and replace(words[0], speaker=first.speaker) == first
+    return is_repeat or not first.speaker
 
 
-def _google_words(result: Json) -> Iterator[Speech]:
+def _google_words(result: Json) -> Iterator[Turn]:
     best = result["alternatives"][0]
-    if best.get("transcript") and not best.get("words"):
-        end = _google_field(result, "resultEndTime", "resultEndOffset", "result_end_time")
-        yield Speech(_google_time(end), None, best["transcript"])
+    if not best.get("words") and best.keys() - {"confidence", "words"}:
+        end = _google_field(result, "result_end_time", "result_end_offset")
+        yield piece(None, best["transcript"], None, end)
     for word in best.get("words") or []:
-        start = _google_field(word, "startTime", "startOffset", "start_time", "start_offset")
-        if start is None and _google_field(word, "endTime", "endOffset", "end_time", "end_offset"):
-            start = 0  # Google leaves out a time of zero
-        speaker = _google_field(word, "speakerLabel", "speakerTag", "speaker_label", "speaker_tag")
-        yield Speech(_google_time(start), speaker, word["word"])
+        start = _google_field(word, "start_time", "start_offset")
+        end = _google_field(word, "end_time", "end_offset")
+        speaker = _google_field(word, "speaker_label", "speaker_tag")
+        # Google leaves out a time of zero.
+        yield piece(speaker, word["word"], 0 if end and start is None else start, end)
 
 
-def _google_field(part: Json, *spellings: str) -> Any:
-    """A field under the name that version 1, version 2 or the Python client gives it."""
-    return next(filter(None, map(part.get, spellings)), None)
+def _google_field(part: Json, *names: str) -> Any:
+    """A field under its name in version 1 or 2. The REST API spells it in camel case."""
+    for name in names:
+        camel_case = name[0] + name.title().replace("_", "")[1:]
+        if isinstance(value := part.get(name) or part.get(camel_case), dict):  # a duration
+            return int(value.get("seconds", 0)) + value.get("nanos", 0) / 1e9
+        if value:
+            return value
+    return None
 
 
-def _google_time(time: Any) -> object:
-    if isinstance(time, dict):
-        return int(time.get("seconds", 0)) + time.get("nanos", 0) / 1e9
-    return time
-
-
-def _azure(document: Json) -> list[Turn]:
+def _azure_batch(document: Json) -> list[Turn]:
     phrases = [phrase for phrase in document["recognizedPhrases"] if phrase.get("nBest")]
+    texts = [p["nBest"][0].get("display") or p["nBest"][0]["lexical"] for p in phrases]
+    return _azure(phrases, texts, "InTicks", _TICKS)
+
+
+def _azure_fast(document: Json) -> list[Turn]:
+    phrases = document["phrases"] or document["combinedPhrases"]
+    return _azure(phrases, [phrase["text"] for phrase in phrases], "Milliseconds", _MILLISECONDS)
+
+
+def _azure(phrases: list[Json], texts: list[str], unit: str, per_second: int) -> list[Turn]:
     is_stereo = len({phrase.get("channel") for phrase in phrases}) > 1
-    return turns_of_phrases(
-        Speech(
-            phrase["offsetInTicks"],
-            phrase["channel"] if is_stereo else phrase.get("speaker"),
-            phrase["nBest"][0].get("display") or phrase["nBest"][0]["lexical"],
-        )
-        for phrase in phrases
-    )
+    turns = []
+    for phrase, text in zip(phrases, texts, strict=True):
+        start = phrase.get(f"offset{unit}", phrase.get("offset"))
+        length = phrase.get(f"duration{unit}", phrase.get("duration"))
+        end = (start or 0) + length if isinstance(length, int | float) else None
+        speaker = phrase["channel"] if is_stereo else phrase.get("speaker")
+        turns.append(piece(speaker, text, start, end, per_second))
+    return turns_of_phrases(turns)
 
 
 def _assemblyai(document: Json) -> list[Turn]:
@@ -209,6 +290,35 @@ def _assemblyai(document: Json) -> list[Turn]:
         document.get("words") or document.get("utterances") or [{"text": document["text"] or ""}]
     )
     return turns_of_words(
-        Speech(word.get("start"), word.get("speaker") or word.get("channel"), word["text"])
+        piece(speaker, word["text"], word.get("start"), word.get("end"), _MILLISECONDS)
         for word in words
+        for speaker in [word.get("speaker") or word.get("channel")]
     )
+
+
+def _vcon(document: Json) -> list[Turn]:
+    """Typed messages, and the transcripts of recordings. A recording's own body is audio."""
+    parties = [party.get("name") or at for at, party in enumerate(document.get("parties") or [])]
+    transcripts = {
+        str(entry.get("dialog", 0)).strip("[]"): entry
+        for entry in document.get("analysis") or []
+        if entry["type"] == "transcript"
+    }
+    turns: list[Turn] = []
+    for number, dialog in enumerate(document["dialog"]):
+        if dialog["type"] not in ("text", "recording"):
+            continue
+        entry = dialog if dialog["type"] == "text" else transcripts.get(str(number))
+        if entry is None or str(entry.get("encoding")).startswith("base64"):
+            raise ContentError(f"is a vCon with no plain transcript of dialog {number}; add one")
+        body = entry["body"]
+        if entry.get("encoding") == "json" and isinstance(body, str):
+            body = decode_json(body)
+        if entry is dialog:
+            listed = dialog.get("originator", dialog["parties"])
+            turns.append(piece(parties[listed[0] if isinstance(listed, list) else listed], body))
+        elif isinstance(body, dict) and (service := recognise(body)):
+            turns += service.turns(body)
+        else:
+            turns += turns_of_text(body if isinstance(body, str) else body["transcript"])
+    return turns

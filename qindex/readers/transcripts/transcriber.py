@@ -3,25 +3,26 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from qindex.calls import Turn
 from qindex.readers import streams
 from qindex.readers.drafts import ContentError, Draft
 from qindex.readers.limits import MAX_LINE_CHARACTERS
 from qindex.readers.sources import Source
-from qindex.readers.transcripts.turns import Speech, turns_of_phrases
+from qindex.readers.transcripts.turns import piece, turns_of_phrases
 
 
 def read_transcriber(source: Source) -> Iterator[Draft]:
     from defusedxml import DefusedXmlException, ElementTree
 
     # The parser takes bytes, since XML names its own encoding. It never loads the DTD.
-    document = b"".join(streams.within(MAX_LINE_CHARACTERS, streams.byte_chunks(source.path)))
+    document = b"".join(streams.within(MAX_LINE_CHARACTERS, source.bytes))
     try:
         root = ElementTree.fromstring(document)
     except DefusedXmlException:
         raise ContentError("declares XML entities, which are never expanded; remove them") from None
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise ContentError(
-            f"is not valid XML ({error}); mend it, or the encoding it names"
+            f"is not valid XML ({error}); fix it, or the encoding it names"
         ) from None
     if root.tag != "Trans":
         raise ContentError(
@@ -32,7 +33,7 @@ def read_transcriber(source: Source) -> Iterator[Draft]:
     yield Draft(turns=turns_of_phrases(speeches))
 
 
-def _speeches(turn: Element, names: dict[str, str | None]) -> Iterator[Speech]:
+def _speeches(turn: Element, names: dict[str, str | None]) -> Iterator[Turn]:
     """The words follow a turn's empty elements. Where speakers overlap, <Who> picks one."""
     listed = turn.get("speaker", "").split()
     speakers = {str(number): names.get(key) or key for number, key in enumerate(listed, 1)}
@@ -41,5 +42,6 @@ def _speeches(turn: Element, names: dict[str, str | None]) -> Iterator[Speech]:
         if mark.tag == "Who":
             spans.append((speakers.get(mark.get("nb", "")), []))
         spans[-1][1].append(mark.tail or "")
-    for speaker, pieces in spans:
-        yield Speech(turn.get("startTime"), speaker, " ".join(" ".join(pieces).split()))
+    for speaker, texts in spans:
+        text = " ".join(" ".join(texts).split())
+        yield piece(speaker, text, turn.get("startTime"), turn.get("endTime"))

@@ -1,0 +1,234 @@
+"""Meeting and chat exports, whose lines carry time stamps → turns.
+
+Each line is matched against the places where exports put a stamp:
+
+    0:04                               alone, perhaps with the name on the line above or below
+    3/2/26, 9:14 AM - Ann Lee: Hello   first
+    Ann Lee  0:04                      after the name, with the speech below
+    Ann Lee (0:04): Hello              after the name, with the speech beside it
+
+People also say times. So a bare "10:30" is a stamp only if the text has more of the same shape.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from qindex.calls import Turn
+from qindex.readers.drafts import ContentError
+from qindex.readers.transcripts.speakers import (
+    PREFIX,
+    Likeness,
+    are_name_lines,
+    could_be_name_line,
+    likeness,
+    name_in,
+    speakers_among,
+)
+from qindex.readers.transcripts.times import DATE, DATE_THEN_TIME, HALF_DAY, timeline
+from qindex.readers.transcripts.turns import with_times
+
+_TIME = rf"\d{{1,3}}:\d\d?(?::\d\d?)?(?:[.,]\d+)?{HALF_DAY}"
+_DATED_TIME = (
+    rf"{DATE}{DATE_THEN_TIME}(?:{_TIME}|\d\d?\.\d\d(?:\.\d\d)?)(?:Z|[+-]\d\d:\d\d| UTC| GMT)?"
+    rf"|{_TIME},? {DATE}"
+)
+_STAMP = re.compile(
+    rf"(?P<bracket>[\[(])?(?<![\w:])(?P<start>(?P<dated>{_DATED_TIME})|{_TIME})"
+    rf"(?:(?: ?(?:-->|-|–) ?|,(?=\d+:))(?P<end>{_TIME}))?(?(bracket)[\])]|(?![\w]))",
+    re.IGNORECASE,
+)
+_STAMP_COLUMNS = 140  # a name and a stamp fit in this many characters
+# Parsing costs more than all the rest, so it waits for a hint near the top: a line whose first
+# colon is in a time or comes just before one, or a line that opens with a date.
+_HINT = re.compile(r"\n(?:[^\n:]*+:(?:(?<=\d:)\d| *[\[(]\d+:\d)|\W?\d+[./]\d+[./]\d)")
+_HINT_CHARACTERS = 2000
+_NEVER_SPOKEN = re.compile(r"0?0:|\d+:\d+:\d")
+_DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e]")
+_ZOOM_CHAT = re.compile(r"^From +([^:]+?)(?: +to +[^:]+)? ?:", re.IGNORECASE)
+_MEET_HEADER = re.compile(
+    r"\A(?:.*\n){0,6}?(?:Attendees|Participants)\n(?:.*\n){1,6}?Transcript(?:ion)?\n"
+)
+# What the application wrote, and nobody said.
+_NOTICE = re.compile(
+    r"^(?:.{1,80} (?:started|stopped) transcription"
+    r"|(?:Meeting|Transcription) ended after \d.{0,20}"
+    r"|This editable transcript was computer generated.*"
+    r"|(?:.{0,120}: )?Messages and calls are end-to-end encrypted.*)$"
+    r"|(?<=: )(?:<Media omitted>|<Médias omis>|<attached: [^<>]*>"
+    r"|(?:image|video|audio|sticker|GIF) omitted"
+    r"|This message was deleted\.?|You deleted this message\.?)$"
+    r"| <This message was edited>$",
+    re.MULTILINE,
+)
+
+
+class _Shape(Enum):
+    ALONE = auto()
+    FIRST = auto()
+    FIRST_THEN_NAME = auto()
+    AFTER_NAME = auto()
+    AFTER_NAME_AND_SPACE = auto()  # "Ann Lee 10:30" looks like "Monday 10:30"
+    BETWEEN = auto()
+
+
+class _Stamp(NamedTuple):
+    shape: _Shape
+    is_certain: bool
+    is_dated: bool
+    start: str
+    end: str | None
+    name: str
+    rest: str
+
+
+@dataclass(slots=True)
+class _Block:
+    """A stamp and the lines up to the next one. The first block of a text has no stamp."""
+
+    stamp: _Stamp | None
+    name: str = ""
+    lines: list[str] = field(default_factory=list)
+
+
+def stamped_turns(text: str) -> list[Turn] | None:
+    """The turns of a text with time stamps, in the text's order. None if it has no stamps."""
+    if not _HINT.search("\n" + text[:_HINT_CHARACTERS]) and "\nTranscript" not in text:
+        return None
+    body, headers = _MEET_HEADER.subn("", _DIRECTION_MARKS.sub("", text))
+    lines = list(filter(None, map(str.strip, _NOTICE.sub("", body).split("\n"))))
+    stamps = _believable(list(map(_stamp_in, lines)), lines)
+    if not any(stamps) and not headers:
+        return None
+    blocks = [_Block(None)]
+    for line, stamp in zip(lines, stamps, strict=True):
+        if stamp:
+            blocks.append(_Block(stamp, stamp.name, [stamp.rest] if stamp.rest else []))
+        else:
+            blocks[-1].lines.append(line)
+    _take_name_lines(blocks)
+    return _turns(blocks)
+
+
+def _stamp_in(line: str) -> _Stamp | None:
+    found = _STAMP.search(line, 0, _STAMP_COLUMNS)
+    if not found:
+        return None
+    before, after = line[: found.start()], line[found.end() :]
+    name, rest = before.rstrip(" \t,-–|•·:"), after.lstrip(" \t-–|:")
+    is_certain = bool(found["bracket"] or found["dated"] or _NEVER_SPOKEN.match(found["start"]))
+    is_set_off = bool(found["bracket"]) or before.endswith(("  ", "\t", "] "))
+    if not name:
+        rest = _ZOOM_CHAT.sub(r"\1:", rest)
+        prefix = PREFIX.match("\n" + rest)
+        is_named = prefix and likeness(prefix[1]) >= Likeness.POSSIBLE
+        shape = _Shape.FIRST_THEN_NAME if is_named else _Shape.FIRST if rest else _Shape.ALONE
+        is_certain |= bool(is_named)
+    elif ":" in name or likeness(name) < (Likeness.PHRASE if is_set_off else Likeness.POSSIBLE):
+        return None
+    elif before.rstrip().endswith(":"):  # "Ann: 10:30" is an answer, and "Ann: (10:30)" is not
+        if not found["bracket"]:
+            return None
+        shape = _Shape.BETWEEN
+    elif not rest:
+        shape = _Shape.AFTER_NAME if is_set_off or is_certain else _Shape.AFTER_NAME_AND_SPACE
+    elif after.lstrip().startswith(":") or (is_set_off and after.startswith(("  ", "\t"))):
+        shape = _Shape.BETWEEN
+    elif found["bracket"] and likeness(name) >= Likeness.NAME:
+        shape, is_certain = _Shape.BETWEEN, False
+    else:
+        return None
+    # A sentence may well open or end with a date and a time.
+    if not found["bracket"] and shape in (_Shape.FIRST, _Shape.AFTER_NAME):
+        is_certain = not found["dated"] and is_certain
+    return _Stamp(shape, is_certain, bool(found["dated"]), found["start"], found["end"], name, rest)
+
+
+def _believable(stamps: Sequence[_Stamp | None], lines: Sequence[str]) -> list[_Stamp | None]:
+    """Keep the stamps of each shape that has a certain member, or that the whole text follows."""
+    stamps = [
+        None
+        if stamp and above.endswith(":") and not (stamp.is_certain or stamp.is_dated)
+        else stamp
+        for stamp, above in zip(stamps, ["", *lines], strict=False)
+    ]
+    found = list(filter(None, stamps))
+    counts = Counter(stamp.shape for stamp in found)
+    shapes = {stamp.shape for stamp in found if stamp.is_certain}
+    shapes |= {
+        shape for shape in (_Shape.ALONE, _Shape.AFTER_NAME, _Shape.BETWEEN) if counts[shape] > 1
+    }
+    if counts[_Shape.FIRST] >= max(2, len(lines) / 2):
+        shapes.add(_Shape.FIRST)
+    spaced = [stamp.name for stamp in found if stamp.shape is _Shape.AFTER_NAME_AND_SPACE]
+    if spaced and (_Shape.AFTER_NAME in shapes or (len(spaced) > 1 and are_name_lines(spaced))):
+        shapes.add(_Shape.AFTER_NAME_AND_SPACE)
+    if len(shapes) > 1 and [s.is_dated for s in found if s.shape is _Shape.ALONE] == [True]:
+        shapes.discard(_Shape.ALONE)  # the meeting's date, under its title
+    is_chat = any(stamp.is_dated and stamp.shape is _Shape.FIRST_THEN_NAME for stamp in found)
+
+    def is_stamp(stamp: _Stamp) -> bool:
+        # In a chat every message is dated, so a line without a date continues a message.
+        return stamp.is_dated if is_chat else stamp.shape in shapes
+
+    return [stamp if stamp and is_stamp(stamp) else None for stamp in stamps]
+
+
+def _take_name_lines(blocks: list[_Block]) -> None:
+    """Move names from the line beside a stamp, below it or above it into `_Block.name`."""
+    unnamed = [at for at, block in enumerate(blocks) if block.stamp and not block.name]
+    for offset, line in ((0, 0), (-1, -1)):
+        holders = [blocks[at + offset] for at in unnamed]
+        # A block's only line is its speech.
+        candidates = [
+            holder.lines[line] if len(holder.lines) > bool(holder.stamp) else ""
+            for holder in holders
+        ]
+        if are_name_lines(candidates):
+            for at, holder, candidate in zip(unnamed, holders, candidates, strict=True):
+                if could_be_name_line(candidate):
+                    blocks[at].name = holder.lines.pop(line)
+            return
+
+
+def _turns(blocks: list[_Block]) -> list[Turn]:
+    unnamed = [block for block in blocks if not block.name]
+    prefixes = PREFIX.findall("".join(f"\n{line}" for block in unnamed for line in block.lines))
+    speakers = speakers_among(prefixes, max(len(blocks) - 1, len(prefixes)))
+    said = [(block.stamp, turn) for block in blocks for turn in _block_turns(block, speakers)]
+    if any(stamp and stamp.is_dated and turn.speaker for stamp, turn in said):
+        # A dated line with no sender is a notice, such as "Ann joined".
+        said = [(stamp, turn) for stamp, turn in said if turn.speaker or not stamp]
+    if len(said) > 1 and not said[0][0] and _is_header(said[0][1], [turn for _, turn in said]):
+        del said[0]
+    turns = [turn for _, turn in said]
+    with suppress(ContentError):  # stamps of several kinds share no timeline
+        starts = timeline([stamp and stamp.start for stamp, _ in said])
+        return with_times(turns, starts, timeline([stamp and stamp.end for stamp, _ in said]))
+    return turns
+
+
+def _block_turns(block: _Block, speakers: dict[str, str]) -> Iterator[Turn]:
+    turns: list[tuple[str, list[str]]] = [(name_in(block.name), [])]
+    is_message = block.stamp is not None and block.stamp.is_dated and bool(block.stamp.rest)
+    for at, line in enumerate(block.lines):
+        prefix = None if block.name or (is_message and at) else PREFIX.match("\n" + line)
+        if prefix and (is_message or prefix[1] in speakers):
+            turns.append((name_in(prefix[1]), [line[prefix.end() - 1 :]]))
+        else:
+            turns[-1][1].append(line)
+    for speaker, lines in turns:
+        if text := "\n".join(lines).strip():
+            yield Turn(speaker, text)
+
+
+def _is_header(first: Turn, turns: Sequence[Turn]) -> bool:
+    """Whether the text above the first stamp is a title block, with a date or the participants."""
+    if first.speaker or first.text.count("\n") > 10 or not turns[1].speaker:
+        return False
+    has_date = re.search(rf"{DATE}|{_TIME}", first.text, re.IGNORECASE)
+    return bool(has_date) or any(turn.speaker in first.text for turn in turns if turn.speaker)
