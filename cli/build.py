@@ -12,7 +12,7 @@ import qindex
 from qindex.errors import UsageError
 
 from .cluster import Cluster, client_of
-from .inputs import Columns, Encoding, Labels, SkipBad, reading
+from .inputs import Columns, Encoding, Labels, Metadata, SkipBad, reading
 from .options import Changes, Inputs, ReviewRate, System, TargetAccuracy, settings_from
 from .outputs import check_folder
 from .views.console import counted, say
@@ -56,6 +56,7 @@ def build(
     ] = None,
     labels: Labels = None,
     columns: Columns = None,
+    metadata: Metadata = None,
     encoding: Encoding = None,
     skip_bad: SkipBad = False,
 ) -> None:
@@ -75,7 +76,14 @@ def build(
         if tune:
             raise UsageError("--tune cannot run sharded; tune on a sample, and --set what it chose")
         check_shardable(settings)
-    read = partial(reading, labels=labels, columns=columns, encoding=encoding, skip_bad=skip_bad)
+    read = partial(
+        reading,
+        labels=labels,
+        columns=columns,
+        metadata=metadata,
+        encoding=encoding,
+        skip_bad=skip_bad,
+    )
     with read(inputs) as calls, nullcontext() if dev is None else read([dev]) as dev_calls:
         if dry_run:
             from .views.survey import show_survey

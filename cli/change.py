@@ -10,7 +10,16 @@ import typer
 from qindex.errors import InputError, UsageError
 
 from .cluster import Cluster, edit_index
-from .inputs import EXIT_SKIPPED, Columns, Encoding, Labels, SkipBad, column_names, reading
+from .inputs import (
+    EXIT_SKIPPED,
+    Columns,
+    Encoding,
+    Labels,
+    Metadata,
+    SkipBad,
+    column_names,
+    reading,
+)
 from .options import Changes, IndexPath, Inputs, System, Where, pairs, settings_from
 from .views.console import counted, say
 
@@ -28,12 +37,18 @@ def add(
     cluster: Cluster = None,
     labels: Labels = None,
     columns: Columns = None,
+    metadata: Metadata = None,
     encoding: Encoding = None,
     skip_bad: SkipBad = False,
 ) -> None:
     """Add calls to an index."""
     with reading(
-        inputs, labels=labels, columns=columns, encoding=encoding, skip_bad=skip_bad
+        inputs,
+        labels=labels,
+        columns=columns,
+        metadata=metadata,
+        encoding=encoding,
+        skip_bad=skip_bad,
     ) as calls:
         with edit_index(context, path, cluster) as index:
             known = index.themes

@@ -15,7 +15,7 @@ import typer
 from qindex.errors import InputError, UsageError
 
 from .cluster import Cluster, open_index
-from .inputs import Columns, Encoding, reading
+from .inputs import Columns, Encoding, Metadata, reading
 from .options import IndexPath, ReviewRate, Search, SearchKind, TargetAccuracy, Where
 from .outputs import check_folder, check_not_read, check_results_file
 from .views.console import counted, say
@@ -93,6 +93,7 @@ def query(
     ] = None,
     cluster: Cluster = None,
     columns: Columns = None,
+    metadata: Metadata = None,
     encoding: Encoding = None,
 ) -> None:
     """Give the theme and the nearest stored calls of each new call."""
@@ -125,7 +126,14 @@ def query(
         read = None
         if inputs:  # one --text should not wait for the readers to be imported
             read = stack.enter_context(
-                reading(inputs, columns=columns, encoding=encoding, skip_bad=True)
+                reading(
+                    inputs,
+                    columns=columns,
+                    metadata=metadata,
+                    encoding=encoding,
+                    skip_bad=True,
+                    requests=live and form is Format.jsonl and output is None,
+                )
             )
         new = _answers(inquiry, chain(read or [], as_calls(texts or [])), sheet, live=live)
         results = chain(new, inquiry.answer_stored(ids or []))
