@@ -12,9 +12,23 @@ import numba
 import numpy as np
 
 from qindex.runtime.arrays import F32
-from qindex.runtime.numba_internals import NO_REFERENCE_COUNTS, eight_bytes, enable_cache, prefetch
+from qindex.runtime.numba_internals import (
+    NO_REFERENCE_COUNTS,
+    add_eight,
+    eight_bytes,
+    enable_cache,
+    prefetch,
+)
 
-__all__ = ["add_multiple", "eight_bytes", "inline", "kernel", "prefetch", "simd_inline"]
+__all__ = [
+    "add_eight",
+    "add_multiple",
+    "eight_bytes",
+    "inline",
+    "kernel",
+    "prefetch",
+    "simd_inline",
+]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

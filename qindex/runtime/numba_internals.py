@@ -1,4 +1,4 @@
-"""Every use of numba's private API: the kernel cache, and two LLVM intrinsics.
+"""Every use of numba's private API: the kernel cache, and three LLVM intrinsics.
 
 pyproject.toml caps numba at the version that CI tests, because these can change in any release.
 """
@@ -87,6 +87,27 @@ def _eight_bytes(_context: Any, array: Any, position: Any) -> Any:
     return numba.uint64(array, numba.int64), generate
 
 
+def _add_eight(_context: Any, target: Any, _at: Any, _factor: Any, source: Any, _from: Any) -> Any:
+    """add_eight(a, i, factor, b, j): a[i:i + 8] += factor * b[j:j + 8] in float32, unchecked.
+
+    LLVM vectorises a plain loop only from about 32 items up.
+    """
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), 8)
+        to, of = (
+            builder.bitcast(_address(context, builder, array, place), vector.as_pointer())
+            for array, place in ((target, arguments[:2]), (source, arguments[3:]))
+        )
+        factor = builder.insert_element(vector(None), arguments[2], cgutils.int32_t(0))
+        factors = builder.shuffle_vector(factor, factor, ir.VectorType(cgutils.int32_t, 8)(None))
+        product = builder.fmul(factors, builder.load(of, align=4))
+        builder.store(builder.fadd(builder.load(to, align=4), product), to, align=4)
+        return context.get_dummy_value()
+
+    return numba.void(target, numba.int64, numba.float32, source, numba.int64), generate
+
+
 def _address(context: Any, builder: Any, array: Any, arguments: Any) -> Any:
     data = context.make_array(array)(context, builder, arguments[0]).data
     return builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
@@ -94,3 +115,4 @@ def _address(context: Any, builder: Any, array: Any, arguments: Any) -> Any:
 
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 eight_bytes: Callable[[Any, int], np.uint64] = intrinsic(_eight_bytes)
+add_eight: Callable[[Any, int, np.float32, Any, int], None] = intrinsic(_add_eight)
