@@ -19,6 +19,7 @@ from .build import build
 from .change import add, refit, relabel, remove
 from .compare import compare
 from .demo import demo
+from .discover import discover
 from .evaluate import evaluate
 from .help import Command, Group
 from .hints import with_flags
@@ -37,6 +38,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _TASKS: dict[str, dict[Callable[..., None], str]] = {
     "Get started": {
         demo: "-o demo/",
+        discover: "calls/ -o groups.csv",
         build: "calls/ --labels labels.csv -o calls.h5",
     },
     "Ask about calls": {

@@ -14,12 +14,13 @@ _PAGE = re.compile(rb'<!DOCTYPE html>.*<meta name="generator" content="qindex">'
 _RESULTS = re.compile(
     rb'\{"id":"(?:[^"\\]|\\.)*","label":(?:null|"(?:[^"\\]|\\.)*"),"confidence":[^,]*,"status":'
     rb"|id,label,confidence,status,second,"
-    rb"|[^\n]*  (?:accepted|review|no-match)(?:  also |\r?\n)"
+    rb"|[^\n]*  (?:accepted|review|no-match)(?:  also |  new theme: |\r?\n)"
 )
 _MATCHES = re.compile(
     rb'\{"id":"(?:[^"\\]|\\.)*","label":(?:null|"(?:[^"\\]|\\.)*"),"distance":[^,]*,"passage":'
     rb"|id,label,distance,passage,turn,|call +theme +passage +distance"
 )
+_REPORT_TABLE = re.compile(rb"\xef\xbb\xbfby,value,kind,theme,calls,")
 
 
 def check_results_file(output: Path, inputs: Iterable[str | Path | None]) -> None:
@@ -32,6 +33,10 @@ def check_matches_file(output: Path, inputs: Iterable[str | Path | None]) -> Non
 
 def check_page(output: Path, inputs: Iterable[str | Path | None]) -> None:
     _check(output, inputs, _PAGE, "a report")
+
+
+def check_report_table(output: Path, inputs: Iterable[str | Path | None]) -> None:
+    _check(output, inputs, _REPORT_TABLE, "a report")
 
 
 def check_folder(output: Path) -> None:

@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from enum import StrEnum
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import qindex
 from qindex.errors import InputError, UsageError
 
 from .cluster import Cluster, open_index
@@ -87,7 +89,7 @@ def query(
         Path | None,
         typer.Option(
             metavar="FILE.csv",
-            help="Also write the doubtful and unmatched calls to a sheet, to label and then `add`.",
+            help="Also look for new themes, and write the calls that need review to a sheet.",
             rich_help_panel=_PANEL,
         ),
     ] = None,
@@ -135,7 +137,13 @@ def query(
                     requests=live and form is Format.jsonl and output is None,
                 )
             )
-        new = _answers(inquiry, chain(read or [], as_calls(texts or [])), sheet, live=live)
+        calls = chain(read or [], as_calls(texts or []))
+        if sheet is None:
+            new = _answers(inquiry, calls, live=live)
+        else:
+            asked, kept = tee(calls)
+            answers = _answers(inquiry, asked, live=live)
+            new = _reviewed(index, kept, answers, sheet, is_awaited=live and output is None)
         results = chain(new, inquiry.answer_stored(ids or []))
         first = list(islice(results, 1))
         if read and not first and read.findings.skipped:
@@ -177,12 +185,33 @@ def _is_live(given: str) -> bool:
     return os.path.exists(given) and Path(given).is_fifo()  # noqa: PTH110 (never raises)
 
 
-def _answers(
-    inquiry: "BaseInquiry", calls: Iterable["Call"], sheet: "ReviewSheet | None", *, live: bool
+def _answers(inquiry: "BaseInquiry", calls: Iterable["Call"], *, live: bool) -> Iterator["Result"]:
+    return (inquiry.answer_batch([call])[0] for call in calls) if live else inquiry.answer(calls)
+
+
+def _reviewed(
+    index: "qindex.Index",
+    calls: Iterable["Call"],
+    results: Iterable["Result"],
+    sheet: "ReviewSheet",
+    *,
+    is_awaited: bool,
 ) -> Iterator["Result"]:
-    asked, answered = tee(calls)
-    singly = (inquiry.answer_batch([call])[0] for call in asked)
-    for result, call in zip(singly if live else inquiry.answer(asked), answered, strict=True):
-        if sheet is not None:
-            sheet.add(call, result)
-        yield result
+    """Test the whole batch for new themes, and put the calls that need review on the sheet.
+
+    Results that someone awaits go out before the test, so only the sheet shows their new themes.
+    """
+    answered = []
+    for result in results:
+        answered.append(result)
+        if is_awaited:
+            yield result
+    asked = list(calls)
+    flagged = qindex.flag_new_themes(asked, answered, index)
+    for call, result in zip(asked, flagged, strict=True):
+        sheet.add(call, result)
+    sizes = Counter(result.new_group.name for result in flagged if result.new_group)
+    for name, size in sizes.most_common():
+        say(f"A new theme, “{name}”, has {counted(size, 'call')}. Name one of them in the sheet.")
+    if not is_awaited:
+        yield from flagged

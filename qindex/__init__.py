@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from qindex.evaluation.tuning import tune
     from qindex.index import Index, build
     from qindex.readers import read
+    from qindex.reports.trends import report
     from qindex.result_table import to_table
     from qindex.results import Result
     from qindex.service import serve
@@ -42,6 +43,7 @@ __all__ = [
     "flag_new_themes",
     "load",
     "read",
+    "report",
     "search_text",
     "serve",
     "to_table",
@@ -67,6 +69,7 @@ _HOMES = {
     "flag_new_themes": "discovery",
     "load": "cluster.opening",
     "read": "readers",
+    "report": "reports.trends",
     "search_text": "text_search",
     "serve": "service",
     "to_table": "result_table",

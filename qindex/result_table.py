@@ -15,6 +15,7 @@ _SCHEMA = pa.schema(
         "confidence": pa.float64(),
         "status": pa.string(),
         "review_reason": pa.string(),
+        "new_group": pa.string(),
         "second": pa.string(),
         "vote_share": pa.float64(),
         "nearest_id": pa.string(),
@@ -34,10 +35,10 @@ def to_table(results: Iterable[Result]) -> pa.Table:
         results: what `Index.query` returned.
 
     Returns:
-        An Arrow table with the columns id, label, confidence, status, review_reason, second,
-        vote_share, nearest_id, nearest_label, nearest_distance and unusual_words. A column for each
-        metadata key follows, with the prefix "metadata_" if its name is taken. A metadata column
-        with nested or mixed values holds text.
+        An Arrow table with the columns id, label, confidence, status, review_reason, new_group,
+        second, vote_share, nearest_id, nearest_label, nearest_distance and unusual_words. A column
+        for each metadata key follows, with the prefix "metadata_" if its name is taken. A metadata
+        column with nested or mixed values holds text.
     """
     results = list(results)
     table = pa.Table.from_pylist([_row(result) for result in results], _SCHEMA)
@@ -57,6 +58,7 @@ def _row(result: Result) -> dict[str, Any]:
         "confidence": result.confidence,
         "status": result.status,
         "review_reason": result.reason,
+        "new_group": result.new_group.name if result.new_group else None,
         "second": result.second,
         "vote_share": None if result.label is None else result.votes.get(result.label),
         "unusual_words": ", ".join(result.unusual_words),

@@ -61,7 +61,9 @@ def _heading(result: "Result") -> Text:
     if result.confidence is not None:
         heading.append(f"  confidence {result.confidence:.2f}")
     heading.append(f"  {result.status}", _STATUS_STYLES[result.status])
-    if result.second and not result.explanation:
+    if result.new_group:
+        heading.append(f"  new theme: {plain(result.new_group.name)}")
+    elif result.second and not result.explanation:
         heading.append(f"  also {plain(result.second)}")
     return heading
 

@@ -1,12 +1,16 @@
-"""How trends look in a terminal."""
+"""How a report looks in a terminal."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
-from .console import out, plain, say
+from .console import counted, out, plain, say
 from .tables import percent, show, table
 
 if TYPE_CHECKING:
     from qindex.reports.trends import Breakdown, Trends
+
+_MAX_ROWS = 100
 
 
 def say_what_was_counted(trends: "Trends") -> None:
@@ -15,33 +19,60 @@ def say_what_was_counted(trends: "Trends") -> None:
     elif trends.undated:
         say(f"Calls with no date, counted only in the total: {trends.undated:,}")
     if trends.repeated:
-        say(f"Results that repeat an earlier one's id and day, counted again: {trends.repeated:,}")
+        say(f"Repeated results, of which only the latest is counted: {trends.repeated:,}")
+    if trends.corrected:
+        say(f"Calls counted under a reviewer's label: {trends.corrected:,}")
 
 
 def show_trends(trends: "Trends") -> None:
+    from qindex.reports import wording
+
+    if len(trends.periods) > 1:
+        changes = [wording.describe_shift(shift) for shift in trends.changes]
+        title = f"What changed: {wording.compared_periods(trends)}"
+        _show_lines(title, changes or ["No share changed by more than chance explains."])
+    for theme in trends.new_themes:
+        lines = [", ".join(theme.words), *(f"“{example}”" for example in theme.examples[:1])]
+        _show_lines(f"New: {theme.name}, {counted(theme.calls, 'call')}", lines)
+
+    title = counted(trends.total.calls, "call")
+    if len(trends.total.themes) > _MAX_ROWS:
+        title += f": the {_MAX_ROWS} largest of {len(trends.total.themes):,} themes"
     shares = [
-        (name, f"{part.calls:,}", percent(part.share), "–".join(map(percent, part.interval)))
-        for name, part in trends.total.parts()
+        (outcome, f"{part.calls:,}", percent(part.share), "–".join(map(percent, part.interval)))
+        for outcome, part in wording.largest_shares(trends.total, _MAX_ROWS).items()
     ]
-    show(
-        table(f"{trends.total.calls:,} calls", ["theme", "calls", "share", "95% interval"], shares)
-    )
+    show(table(title, ["theme", "calls", "share", "95% interval"], shares))
     if trends.periods:
-        headings = [trends.by, "commonest theme", "calls", "doubtful", "unmatched"]
-        periods = [(start, *_cells(period)) for start, period in trends.periods.items()]
-        show(table(f"By {trends.by}", headings, periods, text=2))
+        _show_breakdowns(f"By {trends.by}", trends.by, trends.periods)
+    for column, values in trends.columns.items():
+        cut = f": the {_MAX_ROWS} largest of {len(values):,}" if len(values) > _MAX_ROWS else ""
+        _show_breakdowns(f"By {column}{cut}", column, dict(islice(values.items(), _MAX_ROWS)))
     for kind, words in (("unmatched", trends.unmatched_words), ("doubtful", trends.doubtful_words)):
-        if words:
-            out.print(f"Words rare in the index, and the {kind} calls that say them", style="bold")
-            out.print(plain(", ".join(f"{word}×{calls:,}" for word, calls in words.items())))
+        if notable := wording.notable_words(words):
+            listed = ", ".join(f"{word}×{calls:,}" for word, calls in notable.items())
+            _show_lines(f"Words rare in the index, and the {kind} calls that say them", [listed])
 
 
-def _cells(period: "Breakdown") -> tuple[str, ...]:
-    said = {theme: part.share for theme, part in period.themes.items() if part.calls}
+def _show_lines(title: str, lines: list[str]) -> None:
+    out.print(plain(title), style="bold")
+    for line in lines:
+        out.print(plain(line))
+    out.print()
+
+
+def _show_breakdowns(title: str, heading: str, breakdowns: Mapping[Any, "Breakdown"]) -> None:
+    headings = [heading, "commonest theme", "calls", "doubtful", "unmatched"]
+    rows = [(name, *_cells(breakdown)) for name, breakdown in breakdowns.items()]
+    show(table(title, headings, rows, text=2))
+
+
+def _cells(breakdown: "Breakdown") -> tuple[str, ...]:
+    said = {theme: part.share for theme, part in breakdown.themes.items() if part.calls}
     theme = max(said, key=said.__getitem__, default=None)
     return (
         f"{theme} {percent(said[theme])}" if theme else "–",
-        f"{period.calls:,}",
-        percent(period.doubtful.share),
-        percent(period.unmatched.share),
+        f"{breakdown.calls:,}",
+        percent(breakdown.doubtful.share),
+        percent(breakdown.unmatched.share),
     )

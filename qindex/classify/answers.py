@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 from msgspec import structs
 
+from qindex.callers import likely_names
 from qindex.calls import Call
 from qindex.classify.classifier import Classifier, Queries
 from qindex.classify.confidence import Confidence, carried_over
@@ -20,6 +21,7 @@ from qindex.results import Neighbor, Result, ReviewReason, Status
 from qindex.runtime.arrays import Objects
 from qindex.search.searcher import TopK
 from qindex.settings import Settings
+from qindex.text.folding import fold_word
 
 # A second theme is reported if it has this share of the vote, and this ratio to the winner's.
 _SECOND_SHARE, _SECOND_RATIO = 0.2, 0.5
@@ -101,6 +103,8 @@ def answer(
         )
         if status != "accepted":
             words = unusual_words(queries.quaternions, row, queries.model.vocabulary)
+            names = set(map(fold_word, likely_names(call.text))) if words else set()
+            words = [word for word in words if fold_word(word) not in names]
             result = structs.replace(result, unusual_words=words)
         if options.explain:
             query = classifier.encode(queries.transcripts.take(np.array([row])))

@@ -66,11 +66,13 @@ def discover(
         InputError: an id is repeated, no call has a word, or `against` has no labels.
     """
     if groups is not None and against is not None:
-        raise UsageError("the test decides how many groups are new; drop `groups` or `against`")
+        raise UsageError(
+            "the test decides how many groups are new; drop `groups=...` or `against=...`"
+        )
     if groups is not None and groups < 1:
-        raise UsageError(f"`groups` must be at least 1, not {groups}")
+        raise UsageError(f"`groups=...` must be at least 1, not {groups}")
     if against is not None and not against.themes:
-        raise InputError("the index has no themes to compare with; drop `against`")
+        raise InputError("the index has no themes to compare with; drop `against=...`")
     index = calls if isinstance(calls, Index) else against
     chosen = _settings(system, index).changed(**settings)
     given = calls.calls() if isinstance(calls, Index) else as_calls(calls)

@@ -28,6 +28,8 @@ _COMMUNITY_SEED, _WORD_SEED, _NEW_THEME = 1e-2, 1e-4, 1e-6
 _MAX_WORD_SEEDS = 30
 # A region grows until the calls at its boundary are this likely to belong to a known theme.
 _BOUNDARY_FALSE_RATE = 0.45
+# A call needs this share of the members' median score, even if no stored call scores higher.
+_MIN_RELATIVE_SCORE = 0.3
 _GROWING_ROUNDS = 4
 _MAX_POSITIVES, _NEGATIVES, _RIDGE = 200, 400, 1.5
 _NEAREST_STORED = 20
@@ -171,6 +173,7 @@ def _grow(pool: _Pool, members: I64, free: Bools) -> _Region:
         is_new = pool.in_batch[ranked]
         odds = float(pool.odds[ranked[~is_new][:_NEAREST_STORED]].mean())
         gain = np.cumsum(np.where(is_new, 1, -odds / _BOUNDARY_FALSE_RATE))
+        gain[1:][scores[ranked[1:]] < _MIN_RELATIVE_SCORE * np.median(scores[members])] = -np.inf
         region = ranked[: gain.argmax() + 1]
         members = np.sort(region[pool.in_batch[region]])
         if len(members) < _MIN_CALLS:

@@ -6,24 +6,34 @@ import warnings
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import wraps
-from typing import ParamSpec
+from typing import TYPE_CHECKING, ParamSpec
 
 import numpy as np
-from matplotlib import style
+from matplotlib import colormaps, style
 from matplotlib.axes import Axes
-from matplotlib.colors import PowerNorm
+from matplotlib.colors import PowerNorm, to_hex
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from qindex.evaluation.evaluate import Evaluation
-from qindex.reports.trends import Breakdown, Share, Trends
+from qindex.reports.trends import Breakdown, Trends
+from qindex.reports.wording import largest_shares
+from qindex.runtime.arrays import F64
+
+if TYPE_CHECKING:
+    from qindex.discovery import Group, MapPoint
+    from qindex.evaluation.evaluate import Evaluation
 
 Arguments = ParamSpec("Arguments")
 
+# How many of the largest themes each kind of plot shows. More would be slow and unreadable.
+BAR_THEMES, PANEL_THEMES, MATRIX_THEMES, _NAMED_GROUPS = 30, 12, 30, 60
+
 _WIDTH = 9.6  # inches
 _BLUE, _AMBER, _RED, _GREEN, _INK = "#2a6fb0", "#d98e04", "#b8403a", "#3a8f62", "#22272e"
+_COLOURS = {"theme": _BLUE, "new": "#8250df", "doubtful": _AMBER, "unmatched": _RED}
 _LONGEST_NAME = 28
+_LABEL_SIZE = (0.12, 0.03)  # a name's width and height, as shares of the map's
 _PANELS_ACROSS = 4
 _STYLE = {
     "axes.axisbelow": True,
@@ -55,7 +65,10 @@ def _as_svg(draw: Callable[Arguments, Figure]) -> Callable[Arguments, bytes]:
 
 @_as_svg
 def shares(total: Breakdown) -> Figure:
-    names, colours, parts = zip(*_series(total), strict=True)
+    """A bar for each of the largest themes."""
+    shown = largest_shares(total, BAR_THEMES)
+    names, parts = [_short(str(outcome)) for outcome in shown], list(shown.values())
+    colours = [_COLOURS[outcome.kind] for outcome in shown]
     figure = Figure((_WIDTH, 0.5 + 0.24 * len(names)))
     axes, rows = figure.subplots(), range(len(names))
     axes.barh(rows, [part.share for part in parts], height=0.72, color=colours)
@@ -77,17 +90,22 @@ def shares_over_time(trends: Trends) -> Figure:
     first, length = min(trends.periods), timedelta(7 if trends.by == "week" else 1)
     steps = [(start - first) // length for start in trends.periods]
     ticks = range(0, steps[-1] + 1, steps[-1] // 4 + 1)
-    histories = list(zip(*map(_series, trends.periods.values()), strict=True))
-    # Themes share a scale. Doubtful calls can dwarf them all, so the last two have their own.
-    highest = max((part.interval[1] for each in histories[:-2] for *_, part in each), default=1)
+    periods = [period.shares() for period in trends.periods.values()]
+    histories = {
+        outcome: [period[outcome] for period in periods]
+        for outcome in largest_shares(trends.total, PANEL_THEMES)
+    }
+    # The themes share a scale. Other panels may exceed it, since doubtful calls can dwarf them all.
+    of_themes = (history for outcome, history in histories.items() if outcome.kind == "theme")
+    highest = max((part.interval[1] for history in of_themes for part in history), default=0)
     down = math.ceil(len(histories) / _PANELS_ACROSS)
     figure = Figure((_WIDTH, 1.55 * down), layout=ConstrainedLayoutEngine(h_pad=0.1))
-    for panel, history in enumerate(histories, 1):
-        axes, (name, colour, _) = figure.add_subplot(down, _PANELS_ACROSS, panel), history[0]
-        low, high = zip(*(part.interval for *_, part in history), strict=True)
+    for panel, (outcome, history) in enumerate(histories.items(), 1):
+        axes, colour = figure.add_subplot(down, _PANELS_ACROSS, panel), _COLOURS[outcome.kind]
+        low, high = zip(*(part.interval for part in history), strict=True)
         axes.fill_between(steps, low, high, color=colour, alpha=0.18, lw=0)
-        axes.plot(steps, [part.share for *_, part in history], ".-", color=colour, lw=1.2, ms=4)
-        axes.set_title(name, loc="left", fontsize=9)
+        axes.plot(steps, [part.share for part in history], ".-", color=colour, lw=1.2, ms=4)
+        axes.set_title(_short(str(outcome)), loc="left", fontsize=9)
         axes.set_ylim(0, max(highest, *high))
         axes.set_xticks(ticks, [f"{first + tick * length:%d %b}" for tick in ticks])
         axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
@@ -96,8 +114,39 @@ def shares_over_time(trends: Trends) -> Figure:
     return figure
 
 
+def group_colour(number: int) -> str:
+    """A group's colour on the map. Number 0, for calls in no group, is grey."""
+    colours = [
+        colormaps["tab20"](at) for at in (*range(0, 20, 2), *range(1, 20, 2)) if at // 2 != 7
+    ]
+    return to_hex(colours[(number - 1) % len(colours)]) if number else "#d0d5db"
+
+
 @_as_svg
-def recall_and_latency(evaluation: Evaluation) -> Figure:
+def call_map(points: Sequence["MapPoint"], groups: Sequence["Group"]) -> Figure:
+    """A dot for each call, and the largest groups' numbers and names."""
+    figure = Figure((_WIDTH, 6.6))
+    axes, table = figure.subplots(), np.array(points)
+    colour_of = {number: group_colour(number) for number in {point.group for point in points}}
+    colours = [colour_of[point.group] for point in points]
+    axes.scatter(table[:, 0], table[:, 1], s=14, c=colours, lw=0)
+    halo = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.7}
+    span, named = np.ptp(table[:, :2], axis=0), list[F64]()
+    for group in groups[:_NAMED_GROUPS]:
+        if not len(own := table[table[:, 2] == group.number, :2]):
+            continue
+        centre = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
+        is_crowded = any((np.abs(centre - other) < span * _LABEL_SIZE).all() for other in named)
+        named.append(centre)
+        text = f"{group.number}" if is_crowded else f"{group.number} {_short(group.name)}"
+        axes.text(centre[0], centre[1], text, size=8, c=_INK, ha="center", va="center", bbox=halo)
+    axes.set_axis_off()
+    return figure
+
+
+@_as_svg
+def recall_and_latency(evaluation: "Evaluation") -> Figure:
+    """Recall against the time of a search, for each kind of shortlist."""
     figure = Figure((_WIDTH, 3.6))
     axes = figure.subplots()
     for kind, name, colour in (
@@ -125,12 +174,16 @@ def recall_and_latency(evaluation: Evaluation) -> Figure:
 
 
 @_as_svg
-def confusion_matrix(evaluation: Evaluation) -> Figure:
-    themes, confusions = evaluation.exact.themes, evaluation.exact.confusions
+def confusion_matrix(evaluation: "Evaluation") -> Figure:
+    """The largest themes' calls. Mistakes for any other theme, or for none, share a column."""
+    figures = evaluation.exact.themes
+    largest = sorted(figures, key=lambda name: -figures[name].calls)[:MATRIX_THEMES]
+    themes = {name: theme for name, theme in figures.items() if name in largest}
     columns = {theme: column for column, theme in enumerate([*themes, None])}
     counts = np.zeros((len(themes), len(columns)), int)
-    for mistake in confusions:
-        counts[columns[mistake.label], columns[mistake.predicted]] = mistake.calls
+    for mistake in evaluation.exact.confusions:
+        if mistake.label in themes:
+            counts[columns[mistake.label], columns.get(mistake.predicted, -1)] += mistake.calls
     calls = np.array([theme.calls for theme in themes.values()])
     np.fill_diagonal(counts, calls - counts.sum(axis=1))
     of_row = counts / np.maximum(calls, 1)[:, None]
@@ -151,8 +204,9 @@ def confusion_matrix(evaluation: Evaluation) -> Figure:
         ink = "white" if of_row[row, column] > 0.35 else _INK
         axes.text(column, row, counts[row, column], c=ink, size=size, ha="center", va="center")
     names = list(map(_short, themes))
+    rest = "(none)" if len(themes) == len(figures) else "(other or none)"
     axes.set_xticks(
-        range(len(columns)), [*names, "(none)"], rotation=45, ha="right", rotation_mode="anchor"
+        range(len(columns)), [*names, rest], rotation=45, ha="right", rotation_mode="anchor"
     )
     axes.set_yticks(range(len(themes)), names)
     axes.set(xlabel="theme given", ylabel="true theme", ylim=(len(themes) - 0.5, -0.5))
@@ -162,7 +216,8 @@ def confusion_matrix(evaluation: Evaluation) -> Figure:
 
 
 @_as_svg
-def rejection_curve(evaluation: Evaluation) -> Figure:
+def rejection_curve(evaluation: "Evaluation") -> Figure:
+    """The accuracy of the accepted calls, against the share that is sent to review."""
     figure = Figure((_WIDTH, 3.4))
     axes, exact = figure.subplots(), evaluation.exact
     curve = [(row.rejection_rate, row.precision) for row in exact.rejection if row.accepted]
@@ -179,13 +234,6 @@ def rejection_curve(evaluation: Evaluation) -> Figure:
 def _in_percent(axes: Axes) -> None:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
-
-
-def _series(breakdown: Breakdown) -> Sequence[tuple[str, str, Share]]:
-    """The name, colour and share of each theme, then of the calls without one."""
-    colours = [_BLUE] * len(breakdown.themes) + [_AMBER, _RED]
-    parts = zip(breakdown.parts(), colours, strict=True)
-    return [(_short(name), colour, share) for (name, share), colour in parts]
 
 
 def _short(name: str) -> str:

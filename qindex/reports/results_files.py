@@ -22,7 +22,8 @@ SUFFIXES: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "c
 
 _PLAIN_COLUMNS = ("id", "label", "confidence", "status", "second")
 _JSON_COLUMNS = ("votes", "neighbors", "metadata")
-_OWN_COLUMNS = (*_PLAIN_COLUMNS, "unusual_words", *_JSON_COLUMNS, "review_reason", "theme_spans")
+_LAST_COLUMNS = ("review_reason", "new_group")
+_OWN_COLUMNS = (*_PLAIN_COLUMNS, "unusual_words", *_JSON_COLUMNS, *_LAST_COLUMNS, "theme_spans")
 # A file with a column named "predicted" would be read as a review sheet.
 _RESERVED = {"", "predicted", *map(folded, _OWN_COLUMNS)}
 _LOOKAHEAD = 256
@@ -107,14 +108,14 @@ def _csv_records(results: Iterable[Result], lookahead: int) -> Iterator[str]:
     columns = [key for key in keys if folded(key) not in _RESERVED]
     writer = csv.writer(_Echo())
     has_spans = any(result.themes is not None for result in first)
-    header = [*_PLAIN_COLUMNS, *columns, "unusual_words", *_JSON_COLUMNS, "review_reason"]
+    header = [*_PLAIN_COLUMNS, *columns, "unusual_words", *_JSON_COLUMNS, *_LAST_COLUMNS]
     yield writer.writerow(map(_cell, header + ["theme_spans"] * has_spans))
     for result in chain(first, chain.from_iterable(batches)):
         others = dict(result.metadata)
         cells = [getattr(result, name) for name in _PLAIN_COLUMNS]
         cells += [others.pop(column, None) for column in columns]
         cells += [", ".join(result.unusual_words), result.votes, result.neighbors, others or None]
-        cells += [result.reason, result.themes] if has_spans else [result.reason]
+        cells += [result.reason, result.new_group] + [result.themes] * has_spans
         yield writer.writerow(map(_cell, cells))
 
 
@@ -133,6 +134,7 @@ def _fields(row: Mapping[str, str]) -> dict[str, Any]:
     cells = {unguarded(name): unguarded(cell) for name, cell in row.items() if cell}
     fields: dict[str, Any] = {name: cells.pop(name, None) for name in _PLAIN_COLUMNS}
     fields["reason"] = cells.pop("review_reason", None)
+    fields["new_group"] = msgspec.json.decode(cells.pop("new_group", "null"))
     fields["themes"] = msgspec.json.decode(cells.pop("theme_spans", "null"))
     fields["unusual_words"] = list(filter(None, cells.pop("unusual_words", "").split(", ")))
     fields["votes"] = _JSON_OBJECT.decode(cells.pop("votes", "{}"))

@@ -1,23 +1,17 @@
 """The review sheet: doubtful calls for a person to label in a spreadsheet, and `add` to read."""
 
-import csv
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 
 from qindex.calls import TYPED, Call, Turn
-from qindex.errors import InputError, UsageError
-from qindex.outputs import open_output
-from qindex.readers.limits import MAX_CALL_CHARACTERS
 from qindex.readers.tables.sheets import COLUMNS, CONTINUATION, as_typed
 from qindex.readers.transcripts.content import is_structured
 from qindex.readers.transcripts.dialogue import turns_of_text
 from qindex.reports.results_files import as_json
+from qindex.reports.sheets import CELL_CHARACTERS, check_replaceable, write_sheet
 from qindex.results import Result
 from qindex.text.masking import mask_calls
-
-# Excel cuts a cell at 32,767 UTF-16 units, and a character may take two.
-_CELL_CHARACTERS = 16_000
 
 
 class ReviewSheet:
@@ -34,12 +28,10 @@ class ReviewSheet:
 
     def __init__(self, path: str | PathLike[str], *, mask: bool = True) -> None:
         self.path = Path(path)
-        if self.path.suffix.lower() != ".csv":
-            raise UsageError(f"{path}: a review sheet is a CSV, so end its name in .csv")
         self._mask = mask
         self._calls: list[Call] = []
         self._results: list[Result] = []
-        self._check_replaceable()
+        check_replaceable(path, COLUMNS, CONTINUATION)
 
     def __len__(self) -> int:
         return len(self._calls)
@@ -52,20 +44,8 @@ class ReviewSheet:
 
     def save(self) -> None:
         """Write the sheet, completely or not at all."""
-        self._check_replaceable()
         calls = mask_calls(self._calls) if self._mask else self._calls
-        rows = list(map(_row, calls, self._results))
-        header = _header(max(map(len, rows), default=0))
-        # Excel needs the byte-order mark to see UTF-8.
-        with open_output(self.path, encoding="utf-8-sig") as file:
-            padded = (row + [""] * (len(header) - len(row)) for row in rows)
-            csv.writer(file, quoting=csv.QUOTE_ALL).writerows([header, *padded])
-
-    def _check_replaceable(self) -> None:
-        if self.path.exists() and not _is_untouched(self.path):
-            raise InputError(
-                f"{self.path} exists, and may hold someone's work; give the sheet another name"
-            )
+        write_sheet(self.path, COLUMNS, list(map(_row, calls, self._results)), CONTINUATION)
 
 
 def write_review_sheet(
@@ -88,8 +68,8 @@ def write_review_sheet(
 
 def _row(call: Call, result: Result) -> list[str]:
     text = _transcript(call.turns)
-    starts = range(0, max(len(text), 1), _CELL_CHARACTERS)
-    opening, *rest = (as_typed(text[start : start + _CELL_CHARACTERS]) for start in starts)
+    starts = range(0, max(len(text), 1), CELL_CHARACTERS)
+    opening, *rest = (as_typed(text[start : start + CELL_CHARACTERS]) for start in starts)
     cells = {
         # Every query numbers its texts from 1, so those ids would collide. `add` makes new ones.
         "id": "" if call.place == TYPED else as_typed(call.id),
@@ -97,16 +77,14 @@ def _row(call: Call, result: Result) -> list[str]:
         "predicted": as_typed(result.label or ""),
         "confidence": "" if result.confidence is None else f"{result.confidence:.2f}",
         "runner_up": as_typed([*result.votes, "", ""][1]),
+        "review_reason": result.reason or result.status,
+        "new_group": as_typed(result.new_group.name if result.new_group else ""),
         "text": opening,
         "group": as_typed(call.group or ""),
         # As JSON, its dates and numbers are safe from the spreadsheet's reformatting.
         "metadata": as_json(dict(call.metadata)),
     }
     return [*(cells[name] for name in COLUMNS), *rest]
-
-
-def _header(width: int) -> list[str]:
-    return [*COLUMNS, *(f"{CONTINUATION}{part + 1}" for part in range(width - len(COLUMNS)))]
 
 
 def _transcript(turns: Sequence[Turn]) -> str:
@@ -119,14 +97,3 @@ def _transcript(turns: Sequence[Turn]) -> str:
     if is_legible and turns_of_text(script) == tidy:
         return script
     return "[" + ",\n".join(map(as_json, turns)) + "]"
-
-
-def _is_untouched(path: Path) -> bool:
-    """Whether a file is empty, or a sheet with no label and no added column."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CALL_CHARACTERS))
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = csv.DictReader(file)
-        header = rows.fieldnames
-        if header is not None and header != _header(len(header)):
-            return False
-        return not any(row["label"] or None in row for row in rows)

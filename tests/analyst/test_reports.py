@@ -35,7 +35,7 @@ def test_doubtful_unmatched_and_undated_calls_stay_in_the_total():
             result("fares", day="2025-03-03"),
             result("fares", day="2025-03-09T23:30:00-05:00"),
             result("fares", "review", "2025-03-10"),
-            result(None, "no-match", "2025-03-10"),
+            result(None, "no-match", "2025-03-10", id_="b"),
             result("lost"),
         ],
         by="week",
@@ -46,12 +46,12 @@ def test_doubtful_unmatched_and_undated_calls_stay_in_the_total():
     assert found.total.themes["fares"].interval == pytest.approx(tuple(wilson))
     weeks = {start: week.themes["fares"].share for start, week in found.periods.items()}
     assert weeks == {date(2025, 3, 3): 1, date(2025, 3, 10): 0}
-    assert (found.undated, found.repeated) == (1, 1)
+    assert (found.undated, found.repeated) == (1, 0)
 
 
 def test_dates_are_never_guessed():
     results = [result("fares", day="03/04/2025")]
-    with pytest.raises(InputError, match="--date-format"):
+    with pytest.raises(InputError, match="date_format="):
         trends(results)
     assert list(trends(results, date_format="%d/%m/%Y").periods) == [date(2025, 4, 3)]
     with pytest.raises(InputError, match="no result has the metadata 'when'"):
@@ -69,7 +69,7 @@ def test_a_new_theme_shows_in_the_words(index, night):
 
 def test_the_trends_page_keeps_text_as_text(tmp_path):
     results = [result(HOSTILE, day="2025-03-03"), result("b", day="2025-03-05")]
-    results += [result(None, "no-match", words=["<script>"])] * 2
+    results += [result(None, "no-match", words=["<script>"], id_=id_) for id_ in "bcd"]
     write_trends_report(trends(results), tmp_path / "page.html")
     shares, over_time = plotted_texts(tmp_path / "page.html")
     assert "<script>$\\x$ &" in shares

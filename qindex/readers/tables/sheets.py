@@ -12,13 +12,17 @@ from qindex.readers.cells import decode_json, is_blank
 from qindex.readers.drafts import ContentError
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch, one_row
+from qindex.readers.tables.label_sheets import expanding_labels
 
-COLUMNS = ("id", "label", "predicted", "confidence", "runner_up", "text", "group", "metadata")
+COLUMNS = (
+    "id", "label", "predicted", "confidence", "runner_up", "review_reason", "new_group", "text",
+    "group", "metadata",
+)  # fmt: skip
 CONTINUATION = "text_continued_"  # numbered columns for what one cell cannot hold
 
 # A reviewer may well delete some columns.
 _MARKS, _FURTHER_MARKS = {"label", "predicted", "text"}, {"runner_up", "metadata"}
-_ADVICE = {"predicted", "confidence", "runner_up"}
+_ADVICE = {"predicted", "confidence", "runner_up", "review_reason", "new_group"}
 _FORMULA = re.compile(r"[\s'=+\-@＝＋－＠]")
 # What a spreadsheet may take for a number, a date, an amount or a truth value.
 _VALUE = re.compile(
@@ -45,7 +49,7 @@ def unguarded(text: str) -> str:
 
 def restoring_sheets(batches: Iterable[Batch], source: Source) -> Iterator[Batch]:
     """Pass tables on, with a review sheet's labelled rows as the calls that they were."""
-    for batch in batches:
+    for batch in expanding_labels(batches, source):
         if not _MARKS.issubset(batch.layout.names) or _FURTHER_MARKS.isdisjoint(batch.layout.names):
             yield batch
             continue

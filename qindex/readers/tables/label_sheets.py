@@ -1,0 +1,96 @@
+"""Read back the sheets in which one label stands for a group of calls, and the audit's sheet."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from qindex.labels import label_key
+from qindex.readers.cells import is_blank
+from qindex.readers.drafts import ContentError
+from qindex.readers.sources import Source
+from qindex.readers.tables.batches import Batch
+
+GROUP_COLUMNS = ("number", "label", "suggested", "calls", "words", "examples", "call_ids")
+MORE_IDS = "call_ids_continued_"  # numbered columns for what one cell cannot hold
+AUDIT_COLUMNS = (
+    "id", "label", "current", "suggested", "current_vote", "suggested_vote", "text",
+)  # fmt: skip
+
+_IDS = msgspec.json.Decoder(list[str])
+
+
+def expanding_labels(batches: Iterable[Batch], source: Source) -> Iterator[Batch]:
+    """Pass tables on, with a label on every call that one of qindex's sheets gives one."""
+    remaining = iter(batches)
+    for batch in remaining:
+        names = set(batch.layout.names)
+        if {"label", "call_ids"} <= names:
+            yield from _group_labels([batch, *remaining], source)
+        elif {"id", "label", "current", "suggested"} <= names:
+            ids, labels = (_guardless(batch, name) for name in ("id", "label"))
+            yield _labels_batch(batch, ids, labels, batch.numbers, source)
+        elif {"label", "predicted", "new_group"} <= names:
+            yield from _spread_over_new_groups([batch, *remaining])
+        else:
+            yield batch
+
+
+def _group_labels(batches: list[Batch], source: Source) -> Iterator[Batch]:
+    """A row for each call of each named group."""
+    if all(is_blank(label) for batch in batches for label in _guardless(batch, "label")):
+        raise ContentError("names no group; type a name for each in the column 'label'")
+    for batch in batches:
+        lists = [
+            column
+            for name, column in zip(batch.layout.names, batch.columns, strict=True)
+            if name == "call_ids" or name.startswith(MORE_IDS)
+        ]
+        for row, label in enumerate(_guardless(batch, "label")):
+            if is_blank(label):
+                continue
+            cells = [str(column[row]) for column in lists if not is_blank(column[row])]
+            try:
+                ids = list(chain.from_iterable(map(_IDS.decode, cells)))
+            except msgspec.MsgspecError:
+                fault = "its call_ids are damaged; copy the names into a fresh sheet"
+                raise ContentError(fault, batch.where(row)) from None
+            numbers = [batch.numbers[row]] * len(ids)
+            yield _labels_batch(batch, ids, [label] * len(ids), numbers, source)
+
+
+def _spread_over_new_groups(batches: list[Batch]) -> Iterator[Batch]:
+    """In a review sheet, give a new group's blank rows the one name that its other rows have.
+
+    A label that only confirms the row's prediction marks a stray call, and names no group.
+    """
+    names: dict[Any, dict[str, Any]] = defaultdict(dict)
+    for batch in batches:
+        columns = (_guardless(batch, name) for name in ("new_group", "label", "predicted"))
+        for group, label, predicted in zip(*columns, strict=True):
+            if not (is_blank(group) or is_blank(label)):
+                key = label_key(str(label))
+                if key != label_key(str(predicted)):
+                    names[group].setdefault(key, label)
+    agreed = {group: given.popitem()[1] for group, given in names.items() if len(given) == 1}
+    for batch in batches:
+        cells, at = list(batch.columns), batch.layout.names.index("label")
+        cells[at] = [
+            agreed.get(group, label) if is_blank(label) else label
+            for label, group in zip(cells[at], _guardless(batch, "new_group"), strict=True)
+        ]
+        yield batch._replace(columns=cells)
+
+
+def _guardless(batch: Batch, name: str) -> list[Any]:
+    """A column's cells, without the apostrophe that stops a spreadsheet from converting them."""
+    column = batch.columns[batch.layout.names.index(name)]
+    return [cell.removeprefix("'") if isinstance(cell, str) else cell for cell in column]
+
+
+def _labels_batch(
+    batch: Batch, ids: Sequence[Any], labels: Sequence[Any], numbers: Sequence[int], source: Source
+) -> Batch:
+    return Batch(source.context.columns.layout(("id", "label")), [ids, labels], batch.unit, numbers)

@@ -1,0 +1,44 @@
+"""The sentences and selections that a report's page, plots and terminal view share."""
+
+from collections.abc import Mapping
+
+from qindex.reports.trends import Breakdown, Outcome, Share, Shift, Trends
+
+# Two calls can share a rare word by accident, so a person is shown only those of more calls.
+_MIN_CALLS_SHOWN = 3
+
+
+def compared_periods(trends: Trends) -> str:
+    """The last two periods in words. There must be two."""
+    before, after = (f"{start.day} {start:%B %Y}" for start in list(trends.periods)[-2:])
+    week = "the week of " if trends.by == "week" else ""
+    return f"{week}{after}, compared with {week}{before}"
+
+
+def describe_shift(shift: Shift) -> str:
+    """One change as a sentence."""
+    subject = {
+        "theme": f"Calls about “{shift.name}”",
+        "new": f"Calls in the new group “{shift.name}”",
+        "doubtful": "Calls that need review",
+        "unmatched": "Calls unlike any known call",
+    }[shift.kind]
+    before, after = shift.before, shift.after
+    verb = "rose" if after.share > before.share else "fell"
+    return (
+        f"{subject} {verb} from {before.share:.1%} to {after.share:.1%} of all calls "
+        f"({before.calls:,} to {after.calls:,})."
+    )
+
+
+def largest_shares(total: Breakdown, themes: int) -> dict[Outcome, Share]:
+    """The shares that have calls, with only so many of the largest themes and new groups."""
+    hidden = {Outcome("theme", name) for name in list(total.themes)[themes:]}
+    hidden |= {Outcome("new", name) for name in list(total.new)[themes:]}
+    shares = total.shares().items()
+    return {outcome: share for outcome, share in shares if share.calls and outcome not in hidden}
+
+
+def notable_words(words: Mapping[str, int]) -> dict[str, int]:
+    """Those of a report's unusual words that are worth a reader's time."""
+    return {word: calls for word, calls in words.items() if calls >= _MIN_CALLS_SHOWN}
