@@ -110,7 +110,9 @@ def are_name_lines(lines: Sequence[str]) -> bool:
         for name in names
         if counts[name] > 1 or (likeness(name) >= Likeness.NAME and " " in name)
     ]
-    return bool(names) and len(names) >= _NEARLY_ALL * len(lines) <= 2 * len(convincing)
+    if all(map(str.islower, convincing)):  # such as "ok" and "no", said again and again
+        return False
+    return min(len(names), 2 * len(convincing)) >= _NEARLY_ALL * len(lines)
 
 
 def could_be_name_line(line: str) -> bool:
