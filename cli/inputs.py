@@ -88,10 +88,12 @@ def reading(
     encoding: str | None = None,
     skip_bad: bool = False,
     requests: bool = False,
+    shares_labels: bool = False,
 ) -> Iterator["Reading"]:
     """Read calls for a command, which does its work inside, and exit with 3 after any skip.
 
     With `requests`, each line of a pipe is a request, and a bad one is answered on standard output.
+    With `shares_labels`, the table of labels may be meant for the command's other inputs.
     """
     calls = qindex.read(
         paths,
@@ -102,6 +104,7 @@ def reading(
         on_skip=_report_skip if skip_bad else None,
         requests=requests,
     )
+    calls.needs_label_match = not shares_labels
     try:
         yield calls
     finally:

@@ -19,17 +19,21 @@ _SHOWN_CASES = 5
 _SHOWN_CHARACTERS = 200
 
 
-def show_survey(reading: "Reading") -> None:
+def show_survey(reading: "Reading", *, mask: bool = True) -> None:
     """Read every call, and print what was recognised and what looks wrong."""
     from qindex.readers.survey import survey
+    from qindex.text.masking import mask_calls
 
     found = survey(reading)
     formats, layouts = reading.findings.formats, reading.findings.layouts
     _section(f"Calls: {found.calls:,}", _counts(formats.most_common()))
     if layouts:
         _section("Columns", _first([(f"{name}: {layout}",) for layout, name in layouts.items()]))
+    if encodings := reading.findings.encodings:
+        _section("Files that are not UTF-8", _first(list(encodings.items())))
     if found.example:
-        _section("One call, as read", _call(found.example))
+        example = mask_calls([found.example])[0] if mask else found.example
+        _section("One call, as read", _call(example))
     unlabelled = [("(no label)", found.unlabelled)] if found.unlabelled else []
     _section(f"Themes: {len(found.themes):,}", _counts(found.themes.most_common() + unlabelled))
     _problems(found)
@@ -53,11 +57,16 @@ def _problems(found: "Survey") -> None:
 
 
 def _call(call: "Call") -> list[Sequence[str]]:
-    facts = {"place": call.place, "id": call.id, "label": call.label, "group": call.group}
+    facts = {"place": call.place, "id": call.id, "label": ", ".join(call.labels)}
+    facts["group"] = call.group or ""
     facts["metadata"] = ", ".join(f"{name} = {value}" for name, value in call.metadata.items())
-    turns = [(f"{turn.speaker or '?'}:", _clipped(turn.text)) for turn in call.turns]
+    turns = [(f"{_clock(turn.start)}{turn.speaker or '?'}:", _clipped(turn.text)) for turn in call.turns]
     rows = [(name, _clipped(value)) for name, value in facts.items() if value]
     return [*rows, *_first(turns, _SHOWN_TURNS)]
+
+
+def _clock(seconds: float | None) -> str:
+    return "" if seconds is None else f"{seconds // 60:.0f}:{int(seconds % 60):02} "
 
 
 def _clipped(text: str) -> str:

@@ -14,7 +14,7 @@ from uuid import UUID
 import msgspec
 
 from qindex.labels import label_key, without_zero_fraction
-from qindex.readers.drafts import ContentError
+from qindex.readers.drafts import ContentError, excerpt
 from qindex.readers.limits import MAX_NESTING
 
 # What databases, spreadsheets and data frames write for a missing value.
@@ -179,10 +179,10 @@ def _decode_as_python_writes(text: str | bytes) -> Any:
         value = json.loads(text, parse_constant=lambda _: None)
         msgspec.json.encode(value)  # half a surrogate pair would fail wherever it was written
     except json.JSONDecodeError as error:
-        excerpt = error.doc[max(0, error.pos - 15) : error.pos + 15]
+        near = excerpt(error.doc[max(0, error.pos - 15) : error.pos + 15])
         raise ContentError(
             f"is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}, "
-            f"near {excerpt!r}); fix it or export it again",
+            f"near {near}); fix it or export it again",
             f"line {error.lineno}" if "\n" in error.doc else "",
         ) from None
     except UnicodeEncodeError:

@@ -1,6 +1,7 @@
 """What a format's reader returns: a draft of a call, or the reason why there is none."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,6 +32,11 @@ class ContentError(Exception):
 def column_option(role: str, name: str = "NAME") -> str:
     """The argument that names a column, for a message. The command line shows it as its flag."""
     return f"`columns={json.dumps({role: name}, ensure_ascii=False)}`"
+
+
+def excerpt(text: str | bytes) -> str:
+    """A piece of a file, quoted for a message. Its digits may be a card's, so they are hidden."""
+    return re.sub(r"(\\x..)|\d", lambda found: found[1] or "#", repr(text).removeprefix("b"))
 
 
 def some_of(names: Sequence[str], shown: int = 5) -> str:

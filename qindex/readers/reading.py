@@ -98,6 +98,8 @@ class Reading(Iterator[Call]):
     Attributes:
         findings: the formats and columns recognised, and what was left out.
         join: how the table of labels matched the calls, or None without one.
+        needs_label_match: whether a table that labels no call is an error. Turn it off before
+            reading if the table is meant for other inputs too.
     """
 
     def __init__(self, paths: Sequence[Input], labels: Input | None, context: Context) -> None:
@@ -105,6 +107,7 @@ class Reading(Iterator[Call]):
         self.join: LabelJoin | None = None
         self.context = context
         self.paths, self.table = paths, labels
+        self.needs_label_match = True
         self.is_started = False
         self._derived_ids: Counter[str] = Counter()
         self._is_finished = False
@@ -149,7 +152,7 @@ class Reading(Iterator[Call]):
         """Check what can be known only when every file has been read."""
         if self.findings.formats and not self.context.requests:
             self.context.columns.check_all_found()
-        if self.join:
+        if self.join and self.needs_label_match:
             self.join.check_matched("the table" if is_frame(self.table) else str(self.table))
         self._is_finished = True
 

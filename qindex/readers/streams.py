@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import AnyStr, NamedTuple, cast
 
 from qindex.errors import UsageError
-from qindex.readers.drafts import ContentError
+from qindex.readers.drafts import ContentError, excerpt
 from qindex.readers.limits import MAX_LINE_CHARACTERS, check_unpacked_size, max_unpacked_size
 
 _CHUNK_BYTES = 1 << 16
@@ -100,10 +100,8 @@ def decoded(
     try:
         yield from codecs.iterdecode(chain(sample, chunks), encoding)
     except UnicodeDecodeError as error:
-        excerpt = error.object[max(0, error.start - 20) : error.end + 10]
-        raise ContentError(
-            f"is not {encoding} text near {repr(excerpt)[1:]}; save all of it as UTF-8"
-        ) from None
+        near = excerpt(error.object[max(0, error.start - 20) : error.end + 10])
+        raise ContentError(f"is not {encoding} text near {near}; save all of it as UTF-8") from None
     except UnicodeError as error:
         raise ContentError(f"is not {encoding} text ({error}); save it as UTF-8") from None
 

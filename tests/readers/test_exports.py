@@ -132,6 +132,7 @@ def test_an_answer_that_is_a_time_or_a_field_stays(write):
         ),
         ("&lt;p&gt;fish &amp;amp; chips&lt;/p&gt;", "fish & chips"),
         ('<at id="0">Ann</at> it is &lt;5', "Ann it is <5"),
+        ("\x1b[32mmy bag\x1b[0m", "my bag"),
     ],
 )
 def test_html_is_markup_in_every_shape_of_table(write, html, text):

@@ -55,3 +55,16 @@ def test_skips_and_join_counts_go_to_standard_error_and_exit_3(write):
 def test_a_column_option_needs_a_role():
     with pytest.raises(UsageError, match="ROLE=NAME"):
         column_names(["body"])
+
+
+def test_the_report_names_encodings_and_masks_its_example(write):
+    write("a.txt", "Ma carte 5500005555555559 a été volée à la gare".encode("cp1252"))
+    report = " ".join(CliRunner().invoke(app, ["a.txt"]).stdout.split())
+    assert "Files that are not UTF-8 a.txt Windows-1252" in report
+    assert "a été volée" in report
+    assert "5559" not in report
+
+
+def test_messages_name_flags(write):
+    write("a.csv", "speaker,text\na,hi\nb,ho\n")
+    assert "pass --column id=NAME" in CliRunner().invoke(app, ["a.csv"]).stderr

@@ -2,6 +2,8 @@
 
 import datetime as dt
 import gzip
+import re
+import zipfile
 
 import openpyxl
 import pytest
@@ -260,3 +262,36 @@ def test_merged_cells_and_escapes_in_a_workbook(write):
 def test_an_uncalculated_formula_is_refused_by_name(write):
     with pytest.raises(InputError, match="row 2: cell B2 has a formula that was never calculated"):
         list(read(write("a.xlsx", [{"text": "hi", "label": "=LOWER(C2)", "code": "LOST"}])))
+
+
+def test_a_formula_whose_result_is_zero_is_read(write):
+    path = write("a.xlsx", [{"text": "hi", "holds": "=1-1"}])
+    with zipfile.ZipFile(path) as archive:
+        parts = {
+            name: re.sub(rb"<v ?/>|<v></v>", b"<v>0</v>", archive.read(name))
+            for name in archive.namelist()
+        }
+
+    def saved(flag):
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, content in parts.items():
+                archive.writestr(name, content.replace(b'fullCalcOnLoad="1"', flag))
+        return path
+
+    assert next(read(saved(b""))).metadata == {"holds": 0}
+    with pytest.raises(InputError, match="never calculated"):  # the 0 is then a placeholder
+        next(read(saved(b'fullCalcOnLoad="1"')))
+
+
+def test_calls_with_a_start_and_an_end_are_not_sentences(write):
+    rows = "00:10:00,00:14:00,my bag\n00:40:00,00:42:00,my fare\n"
+    assert len(list(read(write("a.csv", "start_time,end_time,text\n" + rows)))) == 2
+    sentences = write("b.csv", "id,start,end,text\n1,0,3,my bag\n2,3,5,is red\n")
+    assert len(list(read(sentences))) == 1
+    assert len(list(read(sentences, columns={"order": ""}))) == 2
+
+
+def test_an_error_quotes_no_digits(write):
+    with pytest.raises(InputError, match="near '#########") as caught:
+        list(read(write("a.jsonl", '{"text": "my card is 5500005555555559" oops}')))
+    assert "5559" not in str(caught.value)

@@ -1,8 +1,6 @@
 """A table's rows → calls."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import pairwise
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,6 +15,8 @@ from qindex.readers.transcripts.content import is_structured, turns_of
 from qindex.readers.transcripts.times import HOUR, timeline
 from qindex.readers.transcripts.turns import speaker_name
 
+_MEAN_SENTENCE_CHARACTERS = 400
+
 
 def drafts_of(batches: Iterable[Batch], source: Source) -> Iterator[Draft]:
     columns, turn_rows = source.context.columns, TurnRows(source)
@@ -25,6 +25,11 @@ def drafts_of(batches: Iterable[Batch], source: Source) -> Iterator[Draft]:
     for batch in batches:
         if is_one_call is None:
             is_one_call = rows_are_sentences(batch, columns)
+            if is_one_call and ("id" in batch.layout.roles or not batch.layout.row_is_turn):
+                source.note(
+                    "its rows are timed like sentences, and are read as one call; "
+                    f"if each is a call, pass {column_option('order', '')}"
+                )
         if is_one_call:
             batch = batch._replace(
                 layout=columns.layout(batch.layout.names, Rows.TURNS_OF_ONE_CALL)
@@ -42,26 +47,32 @@ def drafts_of(batches: Iterable[Batch], source: Source) -> Iterator[Draft]:
 
 
 def rows_are_sentences(batch: Batch, columns: Columns) -> bool:
-    """Whether unlabelled rows follow each other in one recording, whatever their columns' names.
+    """Whether short, unlabelled rows have offsets into one recording, whatever their columns.
 
     Many speech services write such a list, and some give each sentence an `id` of its own.
     """
-    layout = batch.layout
+    layout, count = batch.layout, len(batch.numbers)
     if "start" not in layout.times or layout.roles.keys() & {"label", "turns"}:
         return False
-    if len(batch.numbers) < 2 or columns.chosen.get("id") or columns.chosen.get("order") == "":
+    if count < 2 or columns.chosen.get("id") or columns.chosen.get("order") == "":
         return False
+    has_ends = len(layout.times) > 1
     if "id" in layout.roles:
-        ids = set(map(str, batch.column("id")))
         is_own_id = folded(layout.names[layout.roles["id"]]) == "id"
-        if not is_own_id or len(ids) < len(batch.numbers) or len(layout.times) < 2:
+        if not (is_own_id and has_ends and len(set(map(str, batch.column("id")))) == count):
             return False
-    with suppress(ContentError, TypeError):  # TypeError: a blank among them
-        starts: list[Any] = timeline(batch.columns[layout.times["start"]])
-        return bool(starts[0] < HOUR and starts[0] < starts[-1]) and all(
-            earlier <= later for earlier, later in pairwise(starts)
-        )
-    return False
+    if sum(len(str(text)) for text in batch.column("text")) > count * _MEAN_SENTENCE_CHARACTERS:
+        return False
+    cells = batch.columns[layout.times["start"]]
+    try:
+        starts = [start for start in timeline(cells) if start is not None]
+    except ContentError:
+        return False
+    if len(set(starts)) <= count / 2:
+        return False
+    if has_ends and ":" not in str(cells[0]):  # perhaps in milliseconds, and channel by channel
+        return min(starts) < 1000 * HOUR
+    return starts == sorted(starts) and starts[0] < HOUR and starts[-1] - starts[0] < 60 * count
 
 
 def _call_rows(batch: Batch, source: Source) -> Iterator[Draft]:

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from qindex.readers.cells import Unreadable
 from qindex.readers.drafts import ContentError
@@ -32,7 +32,9 @@ def workbook_batches(source: Source) -> Iterator[Batch]:
 
     with source.binary() as file:
         with _library_errors():
-            _check_size(file)
+            with zipfile.ZipFile(file) as archive:
+                _check_size(archive.infolist())
+                zero_is_placeholder = _is_calculated_on_opening(archive)
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         with closing(book):
             headers = {
@@ -48,16 +50,20 @@ def workbook_batches(source: Source) -> Iterator[Batch]:
                 # One role is no proof of a table: a page of notes may be titled "Transcript".
                 if header and (header == best or (header.is_usable and header.roles > 1)):
                     unit = f"sheet {sheet.title!r} row" if len(book.worksheets) > 1 else "row"
-                    grid = Grid(header, unit, source)
-                    yield from grid.add_rows(_table_rows(sheet, header))
+                    grid, extras = Grid(header, unit, source), _extras(sheet, zero_is_placeholder)
+                    yield from grid.add_rows(_table_rows(sheet, header, extras))
                     grid.finish()
                 elif header is None or header.names:
                     source.note(f"sheet {sheet.title!r} is hidden or has no table, and is not read")
 
 
-def _check_size(file: BinaryIO) -> None:
-    with zipfile.ZipFile(file) as archive:
-        parts = archive.infolist()
+def _is_calculated_on_opening(archive: zipfile.ZipFile) -> bool:
+    """XlsxWriter asks for that, and stores 0 as the value of every formula."""
+    names = (name for name in archive.namelist() if name.endswith("/workbook.xml"))
+    return any(b'fullCalcOnLoad="1"' in archive.read(name) for name in names)
+
+
+def _check_size(parts: list[zipfile.ZipInfo]) -> None:
     packed = sum(part.compress_size for part in parts)
     check_unpacked_size(sum(part.file_size for part in parts), max_unpacked_size(packed))
     held_whole = (part for part in parts if "/worksheets/" not in part.filename)
@@ -71,28 +77,24 @@ class _Extras(NamedTuple):
     uncalculated: dict[tuple[int, int], str]  # a cell → its name, such as "B2"
 
 
-def _extras(sheet: Any) -> _Extras:
+def _extras(sheet: Any, zero_is_placeholder: bool) -> _Extras:
     from openpyxl.utils.cell import coordinate_to_tuple
 
-    # XlsxWriter stores 0 for every formula, and asks the spreadsheet to calculate on opening.
-    calculation = sheet.parent.calculation
-    zero_is_placeholder = calculation is not None and calculation.fullCalcOnLoad
     extras, rest = _Extras({}, {}), b""
     with _library_errors(), sheet._get_source() as xml:  # openpyxl has no public way to the XML
         while chunk := xml.read(_XML_CHUNK_BYTES):
             text, rest = rest + chunk, chunk[-_XML_OVERLAP_BYTES:]
             for first, last_row in _MERGED.findall(text):
                 extras.merged_down[coordinate_to_tuple(first.decode())] = int(last_row)
-            for name, attributes, value in _FORMULA.findall(text):
+            for name, attributes, value in _FORMULA.findall(text) if b"<f" in text else ():
                 is_empty_text = b'"str"' in attributes and not value
                 if (not value and not is_empty_text) or (value == b"0" and zero_is_placeholder):
                     extras.uncalculated[coordinate_to_tuple(name.decode())] = name.decode()
     return extras
 
 
-def _table_rows(sheet: Any, header: Header) -> Iterator[Row]:
+def _table_rows(sheet: Any, header: Header, extras: _Extras) -> Iterator[Row]:
     """The rows at the header's width, with a merged cell's value in each row that it spans."""
-    extras = _extras(sheet)
     spanning: dict[int, tuple[int, object]] = {}  # a column → the last row and the value
     for number, row in enumerate(_rows(sheet), 1):
         values = row + [None] * (len(header.names) - len(row))

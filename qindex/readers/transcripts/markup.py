@@ -28,12 +28,18 @@ _BLOCK_NAMES = re.compile(_BLOCKS, re.IGNORECASE)
 _INLINE_NAMES = re.compile(_INLINE, re.IGNORECASE)
 # `html.unescape` alone would also read the "&not" of "this&nothing".
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#x[\da-f]{1,6}|[a-z][a-z\d]{1,31});", re.IGNORECASE)
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # in a recogniser's terminal output
+
+
+def may_have_markup(text: str) -> bool:
+    return "<" in text or "&" in text or "\x1b" in text
 
 
 def without_markup(text: str) -> str:
     """The text without tags and with entities decoded. A block element ends a line."""
-    if "<" not in text and "&" not in text:
+    if not may_have_markup(text):
         return text
+    text = _COLOUR_CODE.sub("", text)
     # With no tags, any HTML in it has been escaped once more on its way here.
     source = text if _TAG.search(text) else _unescaped(text)
     if not _TAG.search(source):

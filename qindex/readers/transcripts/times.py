@@ -44,6 +44,8 @@ def as_seconds(value: Any) -> float | None:
     text = as_text(value).strip()
     if clock := _CLOCK.fullmatch(text):
         return _clock_seconds(*clock.groups(""))
+    if text.lower() in ("nan", "nat", "null", "na", "n/a"):
+        return None
     try:
         moment = dt.datetime.fromisoformat(text)
     except ValueError:

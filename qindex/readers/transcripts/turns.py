@@ -22,7 +22,7 @@ _LATEST_EPOCH_SECONDS = 1e11
 
 
 def speaker_name(value: object) -> str:
-    return as_name(value, "speaker") or ""
+    return " ".join((as_name(value, "speaker") or "").split())
 
 
 _cached_speaker_name = lru_cache(maxsize=4096)(speaker_name)
