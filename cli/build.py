@@ -84,11 +84,12 @@ def build(
         encoding=encoding,
         skip_bad=skip_bad,
     )
-    with read(inputs) as calls, nullcontext() if dev is None else read([dev]) as dev_calls:
+    read_dev = nullcontext() if dev is None else read([dev], shares_labels=True)
+    with read(inputs) as calls, read_dev as dev_calls:
         if dry_run:
             from .views.survey import show_survey
 
-            show_survey(calls)
+            show_survey(calls, mask=settings.mask)
             return
         path = _writable(output, force, [*inputs, dev, labels])
         if is_sharded:

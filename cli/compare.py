@@ -62,7 +62,12 @@ def compare(
         def read(path: str) -> "Reading":
             return readings.enter_context(
                 reading(
-                    [path], labels=labels, columns=columns, encoding=encoding, skip_bad=skip_bad
+                    [path],
+                    labels=labels,
+                    columns=columns,
+                    encoding=encoding,
+                    skip_bad=skip_bad,
+                    shares_labels=True,
                 )
             )
 

@@ -60,7 +60,9 @@ def _call(call: "Call") -> list[Sequence[str]]:
     facts = {"place": call.place, "id": call.id, "label": ", ".join(call.labels)}
     facts["group"] = call.group or ""
     facts["metadata"] = ", ".join(f"{name} = {value}" for name, value in call.metadata.items())
-    turns = [(f"{_clock(turn.start)}{turn.speaker or '?'}:", _clipped(turn.text)) for turn in call.turns]
+    turns = [
+        (f"{_clock(turn.start)}{turn.speaker or '?'}:", _clipped(turn.text)) for turn in call.turns
+    ]
     rows = [(name, _clipped(value)) for name, value in facts.items() if value]
     return [*rows, *_first(turns, _SHOWN_TURNS)]
 

@@ -42,7 +42,11 @@ def ask(process):
 
 def test_each_line_is_answered_as_it_arrives_until_ctrl_c(live):
     assert ask(live)["label"] == "lost and found"
-    live.stdin.write("not JSON\n")
+    live.stdin.write('not JSON\n{"id": "s", "speaker": "caller", "text": "my bag"}\n')
+    live.stdin.flush()
+    bad, spoken = (json.loads(live.stdout.readline()) for _ in range(2))
+    assert (bad["id"], bad["status"], spoken["id"]) == (None, "error", "s")
+    assert "line 2: is not valid JSON" in bad["error"]
     assert ask(live)["id"] == "a"
     live.send_signal(signal.SIGINT)
     assert live.wait() == 130
