@@ -14,11 +14,11 @@ from benchmarks.isolation import peak_memory_bytes
 from benchmarks.markdown import print_columns
 from benchmarks.recombine import Recombiner
 from benchmarks.timing import K, fastest, timed
-from qindex.cluster.dask_workers import local_cluster
-from qindex.cluster.folder import shards_beside
-from qindex.cluster.workers import connect
+from qindex.distributed.dask_executor import local_cluster
+from qindex.distributed.executor import connect
 from qindex.evaluation.metrics import recall
 from qindex.sample import sample_calls, write_calls
+from qindex.store.folder import shards_beside
 
 GROWTH = 10
 SOURCE_CALLS = 5_000

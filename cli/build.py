@@ -11,7 +11,7 @@ import typer
 import qindex
 from qindex.errors import UsageError
 
-from .cluster import Cluster, client_of
+from .cluster import Cluster, client_for
 from .inputs import Columns, Encoding, Labels, Metadata, SkipBad, reading
 from .options import Changes, Inputs, ReviewRate, System, TargetAccuracy, settings_from
 from .outputs import check_folder
@@ -61,9 +61,7 @@ def build(
     skip_bad: SkipBad = False,
 ) -> None:
     """Build an index from labelled calls."""
-    from qindex.cluster.index import SHARD_CALLS
-    from qindex.cluster.learning import check_shardable
-    from qindex.cluster.opening import save_over
+    from qindex.index import SHARD_CALLS
     from qindex.settings import DEFAULT_SYSTEM, load_settings
 
     started = time.perf_counter()
@@ -71,11 +69,6 @@ def build(
     settings = load_settings(system or DEFAULT_SYSTEM, **changed)
     if dev is not None and not tune:
         raise UsageError("--dev is for choosing settings; add --tune")
-    is_sharded = cluster is not None or shard_calls is not None
-    if is_sharded:
-        if tune:
-            raise UsageError("--tune cannot run sharded; tune on a sample, and --set what it chose")
-        check_shardable(settings)
     read = partial(
         reading,
         labels=labels,
@@ -92,33 +85,37 @@ def build(
             show_survey(calls, mask=settings.mask)
             return
         path = _writable(output, force, [*inputs, dev, labels])
-        if is_sharded:
+        tuner = None
+        if tune:
+            from qindex.evaluation import tuning
+
+            tuner = tuning.tuner(dev_calls, system, **changed)
+        if cluster is None and shard_calls is None:
+            index = qindex.build(calls, settings, tuner=tuner)
+            index.save(path, overwrite=force)
+        else:
             index = qindex.build_sharded(
                 calls,
                 path,
                 settings,
-                cluster=None if cluster is None else client_of(context, cluster),
+                cluster=client_for(context, cluster),
                 shard_calls=shard_calls or SHARD_CALLS,
                 overwrite=force,
+                tuner=tuner,
             )
-        else:
-            if tune:
-                index = qindex.tune(calls, dev_calls, system, **changed)
-            else:
-                index = qindex.build(calls, settings)
-            save_over(index, path, overwrite=force)
+        summary = index.info()
         if tune:
-            show_trials(index.snapshot.trials)
+            show_trials(summary.trials)
         say(
             f"Wrote {path}: {counted(len(index), 'call')}, {counted(len(index.themes), 'theme')}, "
             f"system {index.settings.system}, in {time.perf_counter() - started:.1f} s."
         )
-        say_what_is_amiss(index.info())
+        say_what_is_amiss(summary)
 
 
 def _writable(output: Path | None, force: bool, inputs: list[str | Path | None]) -> Path:
     """Refuse now what would be refused after all the work."""
-    from qindex.cluster.folder import check_vacant
+    from qindex.store.folder import check_vacant
 
     if output is None:
         raise UsageError("say where to write the index, as in -o calls.h5")
@@ -126,5 +123,5 @@ def _writable(output: Path | None, force: bool, inputs: list[str | Path | None])
     if output.resolve() in {Path(path).resolve() for path in inputs if path}:
         raise UsageError(f"{output} is an input; give the index another name")
     if not force:
-        check_vacant(output, "use --force")
+        check_vacant(output)
     return output

@@ -22,26 +22,17 @@ Cluster = Annotated[
 
 
 def open_index(context: typer.Context, path: Path, cluster: str | None) -> "qindex.Index":
-    return qindex.load(path, cluster=_client_for(context, path, cluster))
+    return qindex.load(path, cluster=client_for(context, cluster))
 
 
 def edit_index(
     context: typer.Context, path: Path, cluster: str | None
 ) -> AbstractContextManager["qindex.Index"]:
-    return qindex.editing(path, cluster=_client_for(context, path, cluster))
+    return qindex.editing(path, cluster=client_for(context, cluster))
 
 
-def client_of(context: typer.Context, cluster: str) -> "Client":
+def client_for(context: typer.Context, cluster: str | None) -> "Client | None":
     """A connection that lasts until the command ends."""
-    from qindex.cluster.workers import connect
+    from qindex.distributed.executor import connect
 
-    return context.with_resource(connect(cluster))
-
-
-def _client_for(context: typer.Context, path: Path, cluster: str | None) -> "Client | None":
-    from qindex.cluster.opening import check_sharded
-
-    if cluster is None:
-        return None
-    check_sharded(path)  # before any worker is started
-    return client_of(context, cluster)
+    return None if cluster is None else context.with_resource(connect(cluster))

@@ -25,7 +25,7 @@ from .views.results import emit_results
 
 if TYPE_CHECKING:
     from qindex.calls import Call
-    from qindex.engine.inquiry import BaseInquiry
+    from qindex.query import PreparedQuery
     from qindex.reports.review import ReviewSheet
     from qindex.results import Result
 
@@ -99,7 +99,7 @@ def query(
     encoding: Encoding = None,
 ) -> None:
     """Give the theme and the nearest stored calls of each new call."""
-    from qindex.engine.inquiry import as_calls
+    from qindex.inputs import as_calls
 
     inputs = inputs or []
     if not (inputs or texts or ids):
@@ -111,7 +111,7 @@ def query(
         raise UsageError("a CSV has no room for --explain; use --format table or jsonl")
     index = open_index(context, path, cluster)
     sheet = _review_sheet(review, output, inputs, mask=index.settings.mask) if review else None
-    inquiry = index.ask(
+    prepared = index.ask(
         top=top,
         k=k,
         search=search.value,
@@ -121,7 +121,7 @@ def query(
         review_rate=review_rate,
         explain=explain,
     )
-    if inquiry.excludes_all:
+    if prepared.excludes_all:
         say(f"No stored call has {' and '.join(where or ())}, so no call has a neighbour.")
     live = any(map(_is_live, inputs))
     with ExitStack() as stack:
@@ -139,12 +139,12 @@ def query(
             )
         calls = chain(read or [], as_calls(texts or []))
         if sheet is None:
-            new = _answers(inquiry, calls, live=live)
+            new = _answers(prepared, calls, live=live)
         else:
             asked, kept = tee(calls)
-            answers = _answers(inquiry, asked, live=live)
+            answers = _answers(prepared, asked, live=live)
             new = _reviewed(index, kept, answers, sheet, is_awaited=live and output is None)
-        results = chain(new, inquiry.answer_stored(ids or []))
+        results = chain(new, prepared.answer_stored(ids or []))
         first = list(islice(results, 1))
         if read and not first and read.findings.skipped:
             raise InputError("no call could be read; nothing was written")
@@ -185,8 +185,10 @@ def _is_live(given: str) -> bool:
     return os.path.exists(given) and Path(given).is_fifo()  # noqa: PTH110 (never raises)
 
 
-def _answers(inquiry: "BaseInquiry", calls: Iterable["Call"], *, live: bool) -> Iterator["Result"]:
-    return (inquiry.answer_batch([call])[0] for call in calls) if live else inquiry.answer(calls)
+def _answers(
+    prepared: "PreparedQuery", calls: Iterable["Call"], *, live: bool
+) -> Iterator["Result"]:
+    return (prepared.answer_batch([call])[0] for call in calls) if live else prepared.answer(calls)
 
 
 def _reviewed(

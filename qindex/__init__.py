@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from qindex.calls import Call, Turn
-    from qindex.cluster.building import build_sharded
-    from qindex.cluster.opening import editing, load
     from qindex.discovery import discover, flag_new_themes
     from qindex.errors import QindexError
     from qindex.estimator import QuaternionClassifier
@@ -14,7 +12,7 @@ if TYPE_CHECKING:
     from qindex.evaluation.comparison import compare
     from qindex.evaluation.evaluate import evaluate
     from qindex.evaluation.tuning import tune
-    from qindex.index import Index, build
+    from qindex.index import Index, build, build_sharded, editing, load
     from qindex.readers import read
     from qindex.reports.trends import report
     from qindex.result_table import to_table
@@ -61,13 +59,13 @@ _HOMES = {
     "Turn": "calls",
     "audit": "evaluation.audit",
     "build": "index",
-    "build_sharded": "cluster.building",
+    "build_sharded": "index",
     "compare": "evaluation.comparison",
     "discover": "discovery",
-    "editing": "cluster.opening",
+    "editing": "index",
     "evaluate": "evaluation.evaluate",
     "flag_new_themes": "discovery",
-    "load": "cluster.opening",
+    "load": "index",
     "read": "readers",
     "report": "reports.trends",
     "search_text": "text_search",

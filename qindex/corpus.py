@@ -1,113 +1,177 @@
-"""Many calls, held as columns."""
+"""Calls in memory, as columns: samples, cross-validation folds and neighbours."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from operator import itemgetter
 from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from qindex import splits
 from qindex.calls import Call, Turn
 from qindex.errors import InputError
-from qindex.runtime.arrays import F64, I64, U32, U64, Bools, Numbering, Objects
+from qindex.runtime.arrays import F64, I64, U64, Bools, Objects, batches
 from qindex.runtime.progress import track
-from qindex.text.transcripts import Transcripts, TurnsError
+from qindex.text.masking import mask_calls
+from qindex.text.transcripts import Transcripts
 
-_BLOCK = 1 << 20
-_Facts = tuple[str, str | None, str | None, dict[str, Any]]
+_BATCH = 512
+
+
+class Record(msgspec.Struct, array_like=True, gc=False):
+    """Everything about a call but its turns."""
+
+    id: str
+    label: str | None
+    other_labels: tuple[str, ...]
+    group: str | None
+    metadata: dict[str, Any]
+
+    @classmethod
+    def from_call(cls, call: Call) -> "Record":
+        """The call's fields as they will be after saving and loading.
+
+        Raises:
+            InputError: it is not a call, or a file could not hold it.
+        """
+        checked_call(call)
+        label, group = (None if name == "" else name for name in (call.label, call.group))
+        try:
+            others = call.other_labels if label is not None else ()
+            return _decode(_encode((call.id, label, others, group, dict(call.metadata))))
+        except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+            raise InputError(
+                f"{call.place or repr(call.id)}: the id, label and group must be text, "
+                f"and the metadata JSON ({error})"
+            ) from None
+
+    def to_call(self, turns: Sequence[Turn]) -> Call:
+        return Call(
+            self.id, self.label, turns, self.metadata, self.group, other_labels=self.other_labels
+        )
+
+
+_encode, _decode = msgspec.json.encode, msgspec.json.Decoder(Record).decode
 
 
 @dataclass(frozen=True, eq=False)
-class Corpus:
-    """A row for each call."""
+class CallLabels:
+    """What the vote needs to know about calls, with a row for each.
+
+    Attributes:
+        other_labels: each call's further themes. If left out, no call has any.
+        embeddings: only under a system with a sentence encoder.
+    """
 
     ids: list[str]
     labels: list[str | None]
+    other_labels: list[tuple[str, ...]] = field(default_factory=list, kw_only=True)
+    embeddings: NDArray[np.float16] | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not self.other_labels:
+            self.other_labels.extend([()] * len(self.ids))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @staticmethod
+    def join(*parts: "CallLabels") -> "CallLabels":
+        if len(parts) == 1:
+            return parts[0]
+        embeddings = [part.embeddings for part in parts if part.embeddings is not None]
+        return CallLabels(
+            list(chain.from_iterable(part.ids for part in parts)),
+            list(chain.from_iterable(part.labels for part in parts)),
+            other_labels=list(chain.from_iterable(part.other_labels for part in parts)),
+            embeddings=np.concatenate(embeddings) if embeddings else None,
+        )
+
+    def take(self, rows: I64) -> "CallLabels":
+        listed = rows.tolist()
+        return CallLabels(
+            [self.ids[row] for row in listed],
+            [self.labels[row] for row in listed],
+            other_labels=[self.other_labels[row] for row in listed],
+            embeddings=None if self.embeddings is None else self.embeddings[rows],
+        )
+
+    def with_text(
+        self, groups: list[str | None], metadata: list[dict[str, Any]], transcripts: Transcripts
+    ) -> "Corpus":
+        return Corpus(
+            self.ids,
+            self.labels,
+            groups,
+            metadata,
+            transcripts,
+            other_labels=self.other_labels,
+            embeddings=self.embeddings,
+        )
+
+    @cached_property
+    def id_array(self) -> Objects:
+        """The ids, and a last one for row -1."""
+        return np.array([*self.ids, ""], object)
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus(CallLabels):
+    """Tokenized calls, with a row for each."""
+
     groups: list[str | None]
     metadata: list[dict[str, Any]]
     transcripts: Transcripts
 
     @classmethod
-    def to_store(cls, calls: Iterable[Call]) -> "Corpus":
-        """Stream calls in, refusing repeated ids and whatever an index file could not hold."""
-        places: dict[str, str] = {}
-        facts: list[_Facts] = []
+    def to_store(cls, calls: Iterable[Call], *, mask: bool = True) -> "Corpus":
+        """Mask and tokenize a stream of calls, as an index would.
 
-        def admitted() -> Iterator[Sequence[Turn]]:
-            for call in map(checked_call, track(calls, "Reading calls")):
-                facts.append(_storable(call))
-                place = call.place or f"call {len(facts)}"
+        Raises:
+            InputError: an id is repeated, or an index could not hold a call.
+        """
+        places: dict[str, str] = {}
+        records, parts = list[Record](), [Transcripts.from_turns([])]
+        for batch in batches(track(calls, "Reading calls"), _BATCH):
+            for call in batch:
+                records.append(Record.from_call(call))
+                place = call.place or f"call {len(records)}"
                 if call.id in places:
                     raise repeated_id(call.id, place, places[call.id])
                 places[call.id] = place
-                yield call.turns
-
-        try:
-            transcripts = Transcripts.from_turns(admitted())
-        except TurnsError as error:
-            id_, place = places.popitem()
-            raise InputError(f"{place}, {id_!r}: {error}") from None
-        ids, labels, groups, metadata = (list(map(itemgetter(at), facts)) for at in range(4))
-        return cls(ids, labels, groups, metadata, transcripts)
-
-    @classmethod
-    def join(cls, *parts: "Corpus") -> "Corpus":
+            parts.append(prepare_calls(batch, mask=mask)[1])
         return cls(
-            list(chain.from_iterable(part.ids for part in parts)),
-            list(chain.from_iterable(part.labels for part in parts)),
+            [record.id for record in records],
+            [record.label for record in records],
+            [record.group for record in records],
+            [record.metadata for record in records],
+            Transcripts.join(parts),
+            other_labels=[record.other_labels for record in records],
+        )
+
+    @staticmethod
+    def join(*parts: "Corpus") -> "Corpus":  # type: ignore[override]
+        return CallLabels.join(*parts).with_text(
             list(chain.from_iterable(part.groups for part in parts)),
             list(chain.from_iterable(part.metadata for part in parts)),
             Transcripts.join(part.transcripts for part in parts),
         )
 
-    def __len__(self) -> int:
-        return len(self.ids)
-
     def take(self, rows: I64) -> "Corpus":
         listed = rows.tolist()
-        return Corpus(
-            [self.ids[row] for row in listed],
-            [self.labels[row] for row in listed],
-            [self.groups[row] for row in listed],
-            [self.metadata[row] for row in listed],
-            self.transcripts.take(rows),
-        )
-
-    def without(self, erased: Bools) -> "Corpus":
-        """The other calls, just as if the erased ones had never been read.
-
-        Words and speakers are numbered as they are met, so even their order tells what was said.
-        """
-        kept = self.take(np.flatnonzero(~erased))
-        said = kept.transcripts
-        lexicon = _renumber_as_met(said.lexicon, said.tokens)
-        speakers = _renumber_as_met(said.speakers, said.turn_speakers)
-        return replace(kept, transcripts=replace(said, lexicon=lexicon, speakers=speakers))
+        groups = [self.groups[row] for row in listed]
+        metadata = [self.metadata[row] for row in listed]
+        return super().take(rows).with_text(groups, metadata, self.transcripts.take(rows))
 
     def calls(self, rows: Iterable[int]) -> Iterator[Call]:
-        """Stored calls, with their words in place of their text."""
+        """The calls, with their words in place of their text."""
         for row in rows:
-            turns, metadata = self.transcripts.turns(row), deepcopy(self.metadata[row])
-            yield Call(self.ids[row], self.labels[row], turns, metadata, self.groups[row])
-
-    def rows_of(self, ids: Iterable[str]) -> I64:
-        ids = list(ids)
-        if unknown := [id_ for id_ in ids if id_ not in self.rows]:
-            raise unknown_ids(unknown)
-        return np.array([self.rows[id_] for id_ in ids], np.int64)
-
-    @cached_property
-    def rows(self) -> dict[str, int]:
-        return dict(zip(self.ids, range(len(self)), strict=True))
-
-    @cached_property
-    def id_array(self) -> Objects:
-        return np.array(self.ids, object)
+            names = self.ids[row], self.labels[row], self.other_labels[row], self.groups[row]
+            yield Record(*names, deepcopy(self.metadata[row])).to_call(self.transcripts.turns(row))
 
     @cached_property
     def by_id(self) -> I64:
@@ -152,17 +216,18 @@ class Corpus:
             rows = rows[splits.distinct_rows(self.transcripts.digests[rows])]
         return rows[np.argsort(self.draws(seed)[rows], kind="stable")[:count]]
 
-    def rows_sharing_key(self, rows: I64) -> list[I64]:
-        """For each row, the rows with its split key, itself included."""
-        return splits.rows_sharing_key(self.split_keys, rows, self._key_order)
 
-    @cached_property
-    def _key_order(self) -> I64:
-        return np.argsort(self.split_keys)
-
-    def is_valid(self) -> bool:
-        columns = self.labels, self.groups, self.metadata, self.transcripts
-        return len(self) > 0 and all(len(column) == len(self) for column in columns)
+def prepare_calls(calls: Sequence[Call], *, mask: bool) -> tuple[Sequence[Call], Transcripts]:
+    """Mask and tokenize calls. Everything that is stored or queried goes through here."""
+    try:
+        masked = mask_calls(calls) if mask else calls
+        return masked, Transcripts.from_turns(call.turns for call in masked)
+    except InputError as error:
+        if len(calls) > 1:
+            for call in calls:  # find the one at fault
+                prepare_calls([call], mask=mask)
+        place = f"{calls[0].place}, " if calls[0].place else ""
+        raise InputError(f"{place}{calls[0].id!r}: {error}") from None
 
 
 def repeated_id(id_: str, place: str, earlier: str) -> InputError:
@@ -179,35 +244,7 @@ def name_ids(ids: Sequence[str]) -> str:
     return f"the id {ids[0]!r}{others}"
 
 
-def _renumber_as_met(names: list[str], codes: U32) -> list[str]:
-    """Renumber `codes` in place by their first use, and list the names in that order."""
-    met = Numbering[int]()
-    unmet = len(names)
-    numbers = np.full(len(names), unmet, np.uint32)
-    for start in range(0, len(codes), _BLOCK):
-        block = codes[start : start + _BLOCK]
-        new = block[numbers[block] == unmet]
-        numbers[new] = met.of(new.tolist())
-        block[:] = numbers[block]
-    return [names[code] for code in met]
-
-
-_FACTS = msgspec.json.Decoder(_Facts)
-
-
 def checked_call(call: object) -> Call:
     if not isinstance(call, Call):
         raise InputError(f"expected a qindex.Call, not {type(call).__name__}; use qindex.read")
     return call
-
-
-def _storable(call: Call) -> _Facts:
-    """A call's id, label, group and metadata, as they will be after saving and loading."""
-    label, group = (None if name == "" else name for name in (call.label, call.group))
-    try:
-        return _FACTS.decode(msgspec.json.encode((call.id, label, group, dict(call.metadata))))
-    except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
-        raise InputError(
-            f"{call.place or repr(call.id)}: the id, label and group must be text, "
-            f"and the metadata JSON ({error})"
-        ) from None

@@ -11,12 +11,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from qindex.calls import Call
-from qindex.engine.inquiry import as_calls
-from qindex.engine.snapshot import Search
 from qindex.errors import InputError
-from qindex.index import System, build
+from qindex.index import build
+from qindex.inputs import as_calls
+from qindex.options import Search
 from qindex.runtime.arrays import F64, I64
-from qindex.settings import DEFAULT_SYSTEM
+from qindex.settings import DEFAULT_SYSTEM, System
 
 Texts = Iterable[str | Call]
 
@@ -118,9 +118,9 @@ class QuaternionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         check_is_fitted(self)
         index = self.index_
         depth = index.settings.k if n_neighbors is None else n_neighbors
-        inquiry = index.ask(k=depth, top=depth, vote="count", search=self.search)
-        ids = index.snapshot.calls.ids
-        results = list(inquiry.answer_stored(ids) if X is None else inquiry.answer(_calls(X)))
+        prepared = index.ask(k=depth, top=depth, vote="count", search=self.search)
+        ids = (call.id for call in index.calls())
+        results = list(prepared.answer_stored(ids) if X is None else prepared.answer(_calls(X)))
         distances = np.full((len(results), depth), np.inf)
         positions = np.full((len(results), depth), len(index), np.int64)
         for row, result in enumerate(results):

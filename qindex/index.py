@@ -1,13 +1,12 @@
-"""The front door: build or load an index, ask it about calls, and change it."""
+"""The public API: build or load an index, query it, and change it."""
 
 import threading
-import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import numpy as np
 
@@ -15,108 +14,181 @@ from qindex.calls import Call
 from qindex.classify.classifier import Queries
 from qindex.classify.model import Model
 from qindex.corpus import Corpus
-from qindex.engine import changes
-from qindex.engine.building import build_snapshot
-from qindex.engine.filters import Where, check_spared, matching
-from qindex.engine.inquiry import BaseInquiry, Inquiry, tokenize
-from qindex.engine.options import Options
-from qindex.engine.snapshot import Search, Snapshot
-from qindex.engine.summary import Summary, summarise
-from qindex.quaternions.vectors import as_matrix
+from qindex.distributed.executor import Executor, Tag, executor_for
+from qindex.errors import IndexFileError, UsageError
+from qindex.filters.conditions import Where
+from qindex.inputs import Calls, NewCalls, as_calls, as_ids, as_new_calls
+from qindex.options import QueryKeywords, QueryOptions, Search
+from qindex.persistence import Saved, check_replaceable, read_index
+from qindex.query import IndexSearcher, PreparedQuery, find
 from qindex.results import Change, Found, Result
 from qindex.runtime.arrays import Bools
 from qindex.runtime.threads import using_threads
-from qindex.settings import DEFAULT_SYSTEM, Settings, load_settings
+from qindex.settings import DEFAULT_SYSTEM, Settings, System, settings_of
+from qindex.splits import SplitColumns
 from qindex.store.atomic import locked
-from qindex.store.files import load_record, save_record
-from qindex.store.hdf5 import read_digest
-from qindex.store.records import Arrays, assemble, flatten
+from qindex.store.commit import Commit
+from qindex.store.folder import check_vacant, clean_up, folder_of, writing
+from qindex.store.hdf5 import read_header
+from qindex.store.manifest import write_commit
+from qindex.summary import Summary, summarise
 
-System = str | PathLike[str] | Settings
-Item = TypeVar("Item", str, Call)
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from qindex.writer import Tuner, Writer
+
+Outcome = TypeVar("Outcome")
+
+SHARD_CALLS = 100_000
 
 
 class Index:
-    """Stored calls, and what was learnt from them. Make one with `build` or `load`.
+    """Stored calls, and the model fitted on them. Make one with `build`, `build_sharded` or `load`.
 
-    Any number of threads may query it, also during a change: a change makes a new `snapshot`
-    and swaps it in, or fails and leaves the old one. Nothing reaches a file until `save`.
+    Any number of threads may query it, also during a change. A change either takes effect whole, or
+    fails and leaves the index as it was. A change to a sharded index is saved before it returns. A
+    change to any other reaches its file with `save`.
+
+    Attributes:
+        path: the file of a sharded index, or else None.
     """
 
-    def __init__(self, snapshot: Snapshot, digest: int | None = None) -> None:
-        self.snapshot = snapshot
-        self._digest = digest
-        self._changing = threading.Lock()
+    def __init__(
+        self,
+        commit: Commit,
+        digest: int | None = None,
+        path: Path | None = None,
+        executor: Executor | None = None,
+    ) -> None:
+        self.path = path and path.absolute()
+        self._state, self._executor = Saved(commit, digest), executor or Executor()
+        self._searcher: IndexSearcher | None = None
+        self._changing, self._swapping = threading.Lock(), threading.RLock()
 
     def __len__(self) -> int:
-        return len(self.snapshot.calls)
+        return len(self.commit)
 
     def __contains__(self, id_: object) -> bool:
-        return id_ in self.snapshot.calls.rows
+        return isinstance(id_, str) and bool(self.searcher().reader.find([id_]))
 
     def __repr__(self) -> str:
-        return f"<qindex.Index of {len(self):,} calls, {self.settings.system}>"
+        shards = f", in {len(self.commit.shards):,} shards" if self.path else ""
+        return f"<qindex.Index of {len(self):,} calls, {self.settings.system}{shards}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reassemble, (dict(flatten(self.snapshot)), self._digest)
+        return Index, (*self._state, self.path)
+
+    @property
+    def commit(self) -> Commit:
+        """The present state, which is immutable."""
+        return self._state.commit
 
     @property
     def model(self) -> Model:
-        return self.snapshot.model
+        """The settings, the term weights and the theme scorer."""
+        return self.commit.model
 
     @property
     def settings(self) -> Settings:
+        """The settings that the index was fitted with."""
         return self.model.settings
 
     @property
     def themes(self) -> list[str]:
+        """The distinct labels, sorted."""
         return list(self.model.themes)
 
     def info(self) -> Summary:
-        return summarise(self.snapshot)
+        """Verify the whole index, and describe it.
 
-    def calls(self, ids: Iterable[str] | None = None) -> Iterator[Call]:
-        """Stored calls, all of them by default. Their text is their words, as indexed."""
-        calls = self.snapshot.calls
-        return calls.calls(range(len(calls)) if ids is None else calls.rows_of(several(ids)))
+        Raises:
+            IndexFileError: a file is damaged.
+        """
+        searcher = self.searcher()
+        return summarise(searcher.commit, searcher.reader)
+
+    def calls(self, ids: Iterable[str] | str | None = None) -> Iterator[Call]:
+        """The stored calls with these ids, or else all of them. Their text is as it was masked.
+
+        Raises:
+            InputError: an id is not stored.
+        """
+        reader = self.searcher().reader
+        return reader.calls(reader.live_rows if ids is None else reader.rows_of(as_ids(ids)))
 
     def query(
         self,
-        calls: Iterable[str | Call] | str | Call,
+        calls: Calls,
         *,
+        top: int = 5,
+        search: Search = "auto",
+        where: Where | None = None,
+        max_distance: float | None = None,
+        explain: bool = False,
+        k: int | None = None,
+        vote: str | None = None,
+        recall: float | None = None,
+        target_accuracy: float | None = None,
+        review_rate: float | None = None,
         threads: int | None = None,
-        **options: Any,
     ) -> list[Result]:
-        """The theme and nearest calls of each text or call, in order.
+        """Give the theme and the nearest stored calls of each text or call.
 
-        Keyword args:
-            top: how many neighbours to list (5).
+        Args:
+            calls: texts or `Call` objects, one of them alone, or a data frame.
+            top: how many neighbours to list.
             search: "exact", "approx", or "auto" for whichever does less work.
             where: search only the calls that meet these conditions, such as "date>=2026-03-01".
-            max_distance: leave out neighbours that are farther.
+            max_distance: leave out neighbours that are farther. Distances run from 0 to π.
+            explain: add the words behind each theme, and quote the neighbours.
             k, vote, recall, target_accuracy, review_rate: in place of the index's settings.
+            threads: how many threads to use. All cores by default.
+
+        Returns:
+            One result for each call, in order.
+
+        Raises:
+            InputError: an item is neither text nor a call.
+            UsageError: an option or a condition is not valid.
         """
+        prepared = self.ask(
+            top=top,
+            search=search,
+            where=where,
+            max_distance=max_distance,
+            explain=explain,
+            k=k,
+            vote=vote,
+            recall=recall,
+            target_accuracy=target_accuracy,
+            review_rate=review_rate,
+        )
         with using_threads(threads):
-            return list(self.ask(**options).answer(calls))
+            return list(prepared.answer(calls))
 
     def query_stored(
-        self, ids: Iterable[str], *, threads: int | None = None, **options: Any
+        self,
+        ids: Iterable[str] | str,
+        *,
+        threads: int | None = None,
+        **options: Unpack[QueryKeywords],
     ) -> list[Result]:
-        """Like `query`, for stored calls. None is its own neighbour."""
+        """Like `query`, for stored calls. Each call is excluded from its own results."""
         with using_threads(threads):
-            return list(self.ask(**options).answer_stored(several(ids)))
+            return list(self.ask(**options).answer_stored(as_ids(ids)))
 
-    def ask(self, **options: Any) -> BaseInquiry:
-        """Fix `query`'s options once, for a stream of calls."""
-        return self._inquiry(lambda stored: Options.of(stored, **options))
+    def ask(self, **options: Unpack[QueryKeywords]) -> PreparedQuery:
+        """Fix the options of `query` once, to answer a stream of calls."""
+        return PreparedQuery(self.searcher(), QueryOptions(**options))
 
-    def encode(self, calls: Iterable[str | Call] | str | Call) -> Queries:
-        """The first half of a query: text to weighted quaternions."""
-        return self.snapshot.encode(tokenize(calls))
+    def encode(self, calls: Calls) -> Queries:
+        """Turn texts or calls into weighted quaternions, for `search`."""
+        return self.searcher().encode(list(as_calls(calls)))
 
     def search(
         self,
-        queries: Queries | Iterable[str | Call],
+        queries: Queries | Calls,
         k: int = 10,
         search: Search = "auto",
         *,
@@ -125,127 +197,273 @@ class Index:
         where: Where | None = None,
         max_distance: float | None = None,
     ) -> Found:
-        """The second half: each query's k nearest calls, without a vote."""
+        """Find the k nearest calls of each query, without a vote.
 
-        def without_a_vote(stored: Settings) -> Options:
-            options = Options.of(
-                stored, k=k, search=search, recall=recall, where=where, max_distance=max_distance
-            )
-            return replace(options, top=options.settings.k, voters=0)
-
+        `queries` is what `encode` returns or takes. The other arguments are as in `query`.
+        """
+        if k < 1:
+            raise UsageError(f"k must be 1 or more, not {k}")
+        options = QueryOptions(
+            top=k, search=search, recall=recall, where=where, max_distance=max_distance
+        )
         with using_threads(threads):
             encoded = queries if isinstance(queries, Queries) else self.encode(queries)
-            return self._inquiry(without_a_vote).find(encoded)
+            return find(self.searcher(), encoded, options)
 
     def vectors(self, queries: Queries | None = None) -> Any:
-        """The stored calls' term weights a(w), or the queries', as a SciPy sparse matrix."""
-        searcher = self.snapshot.searcher
-        return as_matrix(
-            searcher.space.calls if queries is None else queries.vectors, searcher.space.weights
+        """The term weights of the stored calls, or of these queries, as a SciPy sparse matrix."""
+        searcher = self.searcher()
+        vectors = searcher.all_vectors() if queries is None else queries.vectors
+        return vectors.to_matrix(searcher.model.vocabulary.weights)
+
+    def add(self, calls: NewCalls, *, replace: bool = False, new_themes: bool = False) -> Change:
+        """Store more calls.
+
+        Args:
+            calls: `Call` objects, one of them alone, or a data frame.
+            replace: erase the stored calls that have the same ids.
+            new_themes: accept a new theme even if it resembles a known one or looks like a note.
+
+        Raises:
+            InputError: a call cannot be stored, or its id already is.
+        """
+        new = as_new_calls(calls)
+        return self._change(
+            lambda writer, old: writer.add(old, new, replace=replace, new_themes=new_themes)
         )
 
-    def sample(self, count: int, seed: int) -> Corpus:
-        """Labelled calls: at least the first `count` in the order of `Corpus.sample`."""
-        calls = self.snapshot.calls
-        return calls.take(calls.sample(count, seed, among=calls.labelled))
+    def remove(self, ids: Iterable[str] | str = (), *, where: Where | None = None) -> Change:
+        """Erase the calls with these ids, and those that meet the conditions.
 
-    def excluding(self, choice: Callable[[Corpus], Bools]) -> "Index | None":
-        """An index to test on, of all but the chosen calls. None if that leaves no label."""
-        snapshot = self.snapshot
-        held = choice(snapshot.calls)
-        if held[snapshot.calls.labelled].all():
-            return None
-        return Index(changes.remove(snapshot, held)[0]) if held.any() else self
-
-    def add(self, calls: Iterable[Call] | Call, *, replace: bool = False) -> Change:
-        """Store more calls. An id that is already stored is refused, unless `replace`."""
-        new = Corpus.to_store(several(calls))
-        return self._change(lambda old: changes.add(old, new, replace))
-
-    def remove(self, ids: Iterable[str] = (), *, where: Where | None = None) -> Change:
-        """Erase these calls and those that meet the conditions, with every trace of them."""
-
-        def erase(old: Snapshot) -> tuple[Snapshot, Change]:
-            check_spared(where, lambda condition: bool(matching(old.calls, condition).any()))
-            erased = matching(old.calls, where) if where else np.zeros(len(old.calls), np.bool_)
-            erased[old.calls.rows_of(several(ids))] = True
-            return changes.remove(old, erased)
-
-        return self._change(erase)
+        Raises:
+            InputError: an id is not stored, or no call would be left.
+            UsageError: a condition is not valid.
+        """
+        named = as_ids(ids)
+        return self._change(lambda writer, old: writer.remove(old, named, where))
 
     def relabel(
         self,
-        labels: Mapping[str, str | None] | None = None,
+        labels: Mapping[str, str | Sequence[str] | None] | None = None,
         *,
         themes: Mapping[str, str] | None = None,
+        new_themes: bool = False,
     ) -> Change:
-        """Set labels by id, then rename `themes`. Renaming one to another merges the two."""
-        return self._change(lambda old: changes.relabel(old, labels or {}, themes or {}))
+        """Set the labels of some calls, and then rename themes.
+
+        Args:
+            labels: for each id, its label, a list of labels, or None to take its labels away.
+            themes: the new name of each theme to rename. Renaming one to another merges the two.
+            new_themes: as in `add`.
+
+        Raises:
+            InputError: an id or a theme is not stored.
+        """
+        given, renamed = labels or {}, themes or {}
+        return self._change(
+            lambda writer, old: writer.relabel(old, given, renamed, new_themes=new_themes)
+        )
 
     def refit(self, system: System | None = None, **settings: Any) -> None:
-        """Learn everything again from the stored words, as `build` would."""
-        chosen = settings_of(self.settings if system is None else system, settings)
-        self._change(lambda old: (build_snapshot(old.calls, chosen), Change()))
+        """Fit everything again from the stored text, as `build` would. Small shards are merged.
+
+        Args:
+            system: the settings to start from. By default, the index's own.
+            **settings: fields of `Settings` to change.
+        """
+
+        def fit_again(writer: "Writer", old: Commit) -> tuple[Commit, Change]:
+            start = old.model.settings
+            if system is not None:
+                start = settings_of(
+                    system, {} if isinstance(system, Settings) else {"mask": start.mask}
+                )
+            return writer.refit(old, start.changed(**settings)), Change()
+
+        self._change(fit_again)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the index to one file, all at once or not at all.
+        """Write the index, atomically. A sharded index is copied with its shards.
 
-        A file that is there is replaced only if it holds what this index last loaded or saved, so
-        no other writer's work is lost. To replace any other, say `overwrite`.
+        Args:
+            overwrite: replace whatever is at `path`. Without it, a file is replaced only if it
+                holds what this index last loaded or saved, so that no other writer's work is lost.
+
+        Raises:
+            IndexFileError: the file cannot be written. It is then left as it was.
         """
-        with self._changing:
-            self._digest = save_record(
-                self.snapshot, Path(path), overwrite=overwrite, replaces=self._digest
-            )
+        path = Path(path)
+        if self.path and folder_of(path) == folder_of(self.path):
+            return  # every change is saved already
+        with self._changing, locked(path):
+            commit, digest = self._state
+            if not overwrite:
+                check_replaceable(path, digest)
+            if any(ref.shard.live is not None for ref in commit.shards):
+                commit = _writer(commit.shard_calls).purged(commit)
+            with writing(path, commit.shard_calls is not None) as staging:
+                commit, digest = write_commit(commit, path, staging)
+            if not self.path:
+                with self._swapping:
+                    self._state = Saved(
+                        replace(self.commit, format_version=commit.format_version), digest
+                    )
 
-    def _inquiry(self, options_for: Callable[[Settings], Options]) -> BaseInquiry:
-        snapshot = self.snapshot  # read once, as another thread's refit may swap it
-        return Inquiry.of(snapshot, options_for(snapshot.model.settings))
+    # For the rest of qindex
 
-    def _change(self, change: Callable[[Snapshot], tuple[Snapshot, Change]]) -> Change:
+    def searcher(self) -> IndexSearcher:
+        """The present commit with its shards open."""
+        if searcher := self._searcher:
+            return searcher
+        with self._swapping:
+            while self._searcher is None:
+                commit, digest = self._state
+                tag = Tag(_cluster_name(self.path), digest) if self.path and digest else None
+                try:
+                    self._searcher = IndexSearcher(commit, self._executor, tag)
+                except IndexFileError:
+                    # Readers take no lock, so a writer may have replaced the shards meanwhile.
+                    if not self.path or read_header(self.path).digest == digest:
+                        raise
+                    self._state = read_index(self.path)
+            return self._searcher
+
+    def sample(self, count: int, seed: int) -> Corpus:
+        """Up to `count` labelled calls. Input order and sharding do not affect which."""
+        reader = self.searcher().reader
+        return reader.corpus(reader.sample_rows(count, seed))
+
+    def excluding(self, choose: Callable[[SplitColumns], Bools]) -> "Index | None":
+        """An index to test on, fitted without the chosen calls. None if no label would be left."""
+        searcher = self.searcher()
+        reader, excluded = searcher.reader, choose(searcher.reader.split_columns)
+        if not np.any(reader.themes()[1][reader.live_rows] >= 0, where=~excluded[reader.live_rows]):
+            return None
+        if not excluded.any():
+            return self
+        writer = _writer(searcher.commit.shard_calls, self._executor)
+        return Index(writer.without(searcher.commit, excluded), executor=self._executor)
+
+    def _change(self, change: Callable[["Writer", Commit], tuple[Commit, Change]]) -> Change:
         with self._changing:
-            self.snapshot, summary = change(self.snapshot)
-        return summary
+            if self.path is None:
+                old, digest = self._state
+                new, outcome = change(_writer(old.shard_calls), old)
+            else:
+                with writing(self.path, sharded=True) as staging:
+                    old, digest = read_index(self.path)  # another writer may have gone first
+                    writer = _writer(old.shard_calls, self._executor, staging.write)
+                    new, outcome = change(writer, old)
+                    if new is not old:
+                        new, digest = write_commit(new, self.path, staging)
+                        self._executor.forget(_cluster_name(self.path))
+            if new is not self.commit:
+                with self._swapping:
+                    self._state, self._searcher = Saved(new, digest), None
+        return outcome
 
 
 def build(
-    calls: Iterable[Call],
+    calls: NewCalls,
     system: System = DEFAULT_SYSTEM,
     *,
     threads: int | None = None,
+    tuner: "Tuner | None" = None,
     **settings: Any,
 ) -> Index:
-    """Index calls under a built-in system or a TOML file. Keyword arguments change settings."""
+    """Index calls in memory. `Index.save` then writes them to one file.
+
+    Args:
+        calls: `Call` objects, such as `read` gives, or a data frame.
+        system: the name of a built-in system, a TOML file, or a `Settings`.
+        threads: how many threads to use. All cores by default.
+        tuner: chooses the settings on a sample of the calls. `tune` gives one.
+        **settings: fields of `Settings` to change.
+
+    Raises:
+        InputError: there are no calls, one cannot be stored, or two have the same id.
+        UsageError: the system or a setting is not valid.
+    """
     chosen = settings_of(system, settings)
     with using_threads(threads):
-        return Index(build_snapshot(Corpus.to_store(calls), chosen))
+        return Index(_writer(None).build(as_new_calls(calls), chosen, tuner))
 
 
-def load(path: str | PathLike[str]) -> Index:
-    """Read an index into memory, verifying all of it."""
-    return Index(*load_record(Snapshot, Path(path)))
+def build_sharded(
+    calls: NewCalls,
+    path: str | PathLike[str],
+    system: System = DEFAULT_SYSTEM,
+    *,
+    cluster: "Client | None" = None,
+    shard_calls: int = SHARD_CALLS,
+    overwrite: bool = False,
+    tuner: "Tuner | None" = None,
+    **settings: Any,
+) -> Index:
+    """Like `build`, but write the calls to shard files in a folder beside `path`.
+
+    Args:
+        cluster: a Dask client. Given `read` of some files, its workers each read a part of them.
+        shard_calls: the most calls in one shard.
+        overwrite: replace an index that is at `path`.
+
+    Raises:
+        IndexFileError: `path` exists, or cannot be written.
+        ClusterError: the cluster cannot finish the work.
+    """
+    path, chosen, executor = Path(path), settings_of(system, settings), executor_for(cluster)
+    if shard_calls < 1:
+        raise UsageError(f"a shard must hold 1 call or more, not {shard_calls}")
+    with locked(path):
+        if not overwrite:
+            check_vacant(path)
+        with writing(path, sharded=True) as staging:
+            writer = _writer(shard_calls, executor, staging.write)
+            saved = write_commit(writer.build(as_new_calls(calls), chosen, tuner), path, staging)
+    executor.forget(_cluster_name(path))
+    return Index(*saved, path, executor)
+
+
+def load(path: str | PathLike[str], *, cluster: "Client | None" = None) -> Index:
+    """Open an index. A large one is memory-mapped, and each part is verified when it is first read.
+
+    Args:
+        cluster: a Dask client, whose workers then hold and search the shards.
+
+    Raises:
+        IndexFileError: the file is missing, damaged, or from a newer version of qindex.
+    """
+    path = Path(path)
+    clean_up(path)
+    commit, digest = read_index(path)
+    if commit.shard_calls is not None:
+        return Index(commit, digest, path, executor_for(cluster))
+    if cluster is not None:
+        raise UsageError(f"{path} is one file, which needs no cluster; build with one to shard it")
+    return Index(commit, digest)
 
 
 @contextmanager
-def editing(path: str | PathLike[str]) -> Iterator[Index]:
-    """Load an index and save it when the block ends well. Other writers wait their turn."""
-    read_digest(Path(path))  # a mistaken path is refused before a lock is put beside it
+def editing(path: str | PathLike[str], *, cluster: "Client | None" = None) -> Iterator[Index]:
+    """Open an index to change it, while other writers wait. The arguments are those of `load`.
+
+    One file is saved when the block ends without an error. A sharded index saves each change.
+    """
+    read_header(Path(path))  # a mistaken path is refused before a lock is put beside it
     with locked(Path(path)):
-        index = load(path)
-        loaded = weakref.ref(index.snapshot)  # weak, so that a change can free it
+        index = load(path, cluster=cluster)
+        loaded = index.commit
         yield index
-        if index.snapshot is not loaded():
+        if index.commit is not loaded:
             index.save(path)
 
 
-def settings_of(system: System, changes: Mapping[str, Any]) -> Settings:
-    return (system if isinstance(system, Settings) else load_settings(system)).changed(**changes)
+def _writer(*arguments: Any) -> "Writer":
+    from qindex.writer import Writer  # a query does not wait for this import
+
+    return Writer(*arguments)
 
 
-def several(items: Iterable[Item] | Item) -> Iterable[Item]:
-    """One id or call stands for a list of it."""
-    return [items] if isinstance(items, str | Call) else items
-
-
-def _reassemble(arrays: Arrays, digest: int | None) -> Index:
-    return Index(assemble(Snapshot, arrays), digest)
+def _cluster_name(path: Path) -> str:
+    """What an index's open shards are called on a cluster."""
+    return f"qindex:{folder_of(path)}"

@@ -1,8 +1,9 @@
-"""Which spellings of a label name the same theme."""
+"""Which spellings name the same theme, or the same column."""
 
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _TURKISH_I = str.maketrans("İı", "ii")
@@ -12,6 +13,12 @@ def without_zero_fraction(name: str) -> str:
     """Turn "1.0" into "1". A data frame writes whole numbers so when their column has a gap."""
     whole = _WHOLE_NUMBER.fullmatch(name)
     return whole[1] if whole else name
+
+
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
+    """What is left of a column's name without its case, accents, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
 
 
 def label_key(name: str) -> str:

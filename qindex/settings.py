@@ -1,6 +1,7 @@
 """The settings of a system: one validated object for TOML, `--set`, Python and the index file."""
 
 import tomllib
+from collections.abc import Mapping
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
@@ -87,6 +88,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             raise UsageError(_explain(error)) from None
 
 
+# The name of a built-in system, a TOML file, or the settings themselves.
+System = str | PathLike[str] | Settings
+
+
 def system_names() -> list[str]:
     names = (entry.name for entry in _PRESETS.iterdir())
     return sorted(name.removesuffix(".toml") for name in names if name.endswith(".toml"))
@@ -108,6 +113,11 @@ def load_settings(system: str | PathLike[str] = DEFAULT_SYSTEM, /, **changes: An
     except (OSError, ValueError) as error:
         raise UsageError(f"{system}: {getattr(error, 'strerror', error)}") from None
     return settings.changed(**changes)
+
+
+def settings_of(system: System, changes: Mapping[str, Any]) -> Settings:
+    """The settings that a `system` argument stands for, with some of them changed."""
+    return (system if isinstance(system, Settings) else load_settings(system)).changed(**changes)
 
 
 def differences(settings: Settings, base: Settings) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Answer an analyst's question with the stored calls that match it, each with a passage."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,13 +14,14 @@ from qindex.runtime.arrays import F64
 from qindex.text.transcripts import Transcripts
 
 if TYPE_CHECKING:
+    from qindex.filters.conditions import Where
     from qindex.index import Index
 
 _PASSAGE_WORDS = 30
 
 
 def search_text(
-    index: "Index", text: str, *, top: int = 10, where: Iterable[str] | str | None = None
+    index: "Index", text: str, *, top: int = 10, where: "Where | None" = None
 ) -> list[Match]:
     """Find the stored calls that best match a few words or a question.
 

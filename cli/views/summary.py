@@ -10,7 +10,7 @@ from .tables import percent, show, table
 from .trials import show_trials, spell
 
 if TYPE_CHECKING:
-    from qindex.engine.summary import Summary
+    from qindex.summary import Summary
 
 
 def say_what_is_amiss(summary: "Summary") -> None:

@@ -9,13 +9,13 @@ from msgspec import structs
 
 from qindex.callers import likely_names
 from qindex.calls import Call
-from qindex.classify.classifier import Classifier, Queries
+from qindex.classify.classifier import Neighbourhood, Queries
 from qindex.classify.confidence import Confidence, carried_over
 from qindex.classify.confidence_features import confidence_features
 from qindex.classify.explanation import explain
 from qindex.classify.novelty import unusual_words
 from qindex.classify.vote import Vote
-from qindex.corpus import Corpus
+from qindex.corpus import CallLabels
 from qindex.quaternions.distance import distance_of
 from qindex.results import Neighbor, Result, ReviewReason, Status
 from qindex.runtime.arrays import Objects
@@ -45,7 +45,7 @@ class AnswerOptions(Protocol):
 
 
 def answer(
-    classifier: Classifier,
+    classifier: Neighbourhood,
     calls: Sequence[Call],
     queries: Queries,
     nearest: TopK,
@@ -120,19 +120,21 @@ def _one_row(vote: Vote, row: int) -> Vote:
 
 
 def listed(nearest: TopK, ids: Objects) -> tuple[list[list[str]], list[list[float]]]:
-    """The neighbours' ids and distances as lists, without the padding."""
-    named, distances = ids[nearest.rows].tolist(), distance_of(nearest.similarities).tolist()
+    """The neighbours' ids and distances as lists, without padding. `ids` has the rows' shape."""
+    named, distances = ids.tolist(), distance_of(nearest.similarities).tolist()
     for line in np.flatnonzero(nearest.rows[:, -1:] < 0).tolist():
         count = np.count_nonzero(nearest.rows[line] >= 0)
         del named[line][count:], distances[line][count:]
     return named, distances
 
 
-def _neighbors(calls: Corpus, nearest: TopK) -> list[list[Neighbor]]:
+def _neighbors(calls: CallLabels, nearest: TopK) -> list[list[Neighbor]]:
     labels = calls.labels
     return [
         [Neighbor(id_, labels[row], distance) for id_, distance, row in zip(*line, strict=False)]
-        for line in zip(*listed(nearest, calls.id_array), nearest.rows.tolist(), strict=True)
+        for line in zip(
+            *listed(nearest, calls.id_array[nearest.rows]), nearest.rows.tolist(), strict=True
+        )
     ]
 
 

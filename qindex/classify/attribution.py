@@ -4,46 +4,29 @@ from collections import defaultdict
 
 import numpy as np
 
-from qindex.classify.classifier import Classifier, Queries
+from qindex.classify.classifier import Neighbourhood, Queries
 from qindex.classify.scorers import Contributions
 from qindex.classify.vote import Vote
-from qindex.quaternions.quantisation import GRADE_BITS
 from qindex.runtime.arrays import F64, I64
-from qindex.search.searcher import Searcher
+from qindex.search.overlap import term_products
 from qindex.settings import Settings
 
 # What each term adds to a lead. Under None is what no term does: a linear model's intercepts.
 Credits = dict[str | None, float]
 
 
-def likeness(classifier: Classifier, query: Queries, rows: I64) -> tuple[list[str], F64]:
-    """One query's terms, and each one's part in its likeness to each of some stored calls.
+def likeness(classifier: Neighbourhood, query: Queries, rows: I64) -> tuple[list[str], F64]:
+    """One query's terms, and each one's share of its similarity to each of some stored calls.
 
-    The parts have shape (terms, rows), and each column adds up to 1. Every term searches those
-    calls as a query of its own, so the parts come from the same kernels as the distances.
+    The shares have shape (terms, rows). A column adds up to 1, or to 0 if no term is shared.
     """
-    # Under "far", a similarity is in proportion to the sum over shared terms.
-    model, stored = classifier.model, classifier.quaternions.take(rows)
-    settings = model.settings.changed(absent="far")
-    searcher = Searcher(stored, model.vocabulary, settings, np.arange(len(rows)))
-    vectors = searcher.weigh(query.quaternions)
-    count = len(vectors.entries)
-    singly = vectors._replace(
-        offsets=np.arange(count + 1),
-        scales=vectors.scales.repeat(count),
-        term_counts=np.ones(count, np.float32),
-    )
-    found = searcher.exact(singly, len(rows))
-    terms, ranks = np.nonzero(found.rows >= 0)
-    parts = np.zeros((count, len(rows)))
-    # A call that shares terms only at angle π still votes, and owes that to each of them alike.
-    parts[terms, found.rows[terms, ranks]] = found.similarities[terms, ranks] + 1e-15
-    texts = model.vocabulary.terms
-    return [texts[term] for term in vectors.entries >> GRADE_BITS], parts / parts.sum(axis=0)
+    terms, products = term_products(classifier.weighted, query.vectors, rows)
+    texts = classifier.model.vocabulary.terms
+    return [texts[term] for term in terms], products / np.maximum(products.sum(axis=0), 1e-300)
 
 
 def credit_terms(
-    classifier: Classifier, query: Queries, poll: Vote, lead: F64, settings: Settings
+    classifier: Neighbourhood, query: Queries, poll: Vote, lead: F64, settings: Settings
 ) -> Credits:
     """Credits that add up to `lead @ poll.totals[0]`, for one query and its poll."""
     model = classifier.model

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.classify.classifier import Classifier, Queries
+from qindex.classify.classifier import Neighbourhood, Queries
 from qindex.classify.vote import Vote
 from qindex.runtime.arrays import F64, I64, rows_of
 
@@ -37,7 +37,7 @@ class ConfidenceFeatures(NamedTuple):
     rarity: F64
 
 
-def confidence_features(classifier: Classifier, queries: Queries, poll: Vote) -> F64:
+def confidence_features(classifier: Neighbourhood, queries: Queries, poll: Vote) -> F64:
     """A row of `ConfidenceFeatures` for each query."""
     calls, vocabulary = queries.quaternions, classifier.model.vocabulary
     numbers = vocabulary.look_up(calls.terms)[0][calls.term]

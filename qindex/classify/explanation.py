@@ -6,12 +6,14 @@ from functools import cache, partial
 import numpy as np
 
 from qindex.classify.attribution import Credits, credit_terms, likeness
-from qindex.classify.classifier import Classifier, Queries
+from qindex.classify.classifier import Neighbourhood, Queries
 from qindex.classify.vote import Vote
+from qindex.passages import split_passages, term_scores, tokenize_passages
 from qindex.results import Explanation, Reason
 from qindex.runtime.arrays import I64
 from qindex.settings import Settings
 from qindex.text.terms import Terms
+from qindex.text.transcripts import Transcripts
 
 _REASONS = 8
 _SNIPPET_WORDS = 12
@@ -19,7 +21,7 @@ _NEGLIGIBLE = 1e-9
 
 
 def explain(
-    classifier: Classifier, query: Queries, poll: Vote, listed: I64, settings: Settings
+    classifier: Neighbourhood, query: Queries, poll: Vote, listed: I64, settings: Settings
 ) -> Explanation | None:
     """Explain one query's poll, and quote its `listed` neighbours. None if it has none."""
     winner, shares = int(poll.winners[0]), poll.shares[0]
@@ -57,7 +59,7 @@ def explain(
 
 
 def _reasons(
-    classifier: Classifier,
+    classifier: Neighbourhood,
     query: Queries,
     poll: Vote,
     rival: int | None,
@@ -65,15 +67,16 @@ def _reasons(
 ) -> list[Reason]:
     """Set each word beside the nearest voter that said it, for the theme that the word favours."""
     asked, voters = classifier.model.terms(query.transcripts), poll.voters.rows[0]
+    voters = voters[voters >= 0]
     terms_of = cache(partial(_stored_terms, classifier))
+    terms, similar = likeness(classifier, query, voters)
+    has_term = dict(zip(terms, similar > 0, strict=True))
     reasons = []
     for word, share in shares.items():
         favoured = rival if share < 0 and rival is not None else poll.winners[0]
-        witness, their_places = None, list[float]()
-        for row in voters[classifier.themes[voters] == favoured].tolist():
-            if their_places := _places(terms_of(row), word):
-                witness = classifier.calls.ids[row]
-                break
+        rows = voters[(classifier.themes[voters] == favoured) & has_term.get(word, False)].tolist()
+        witness = classifier.calls.ids[rows[0]] if rows else None
+        their_places = _places(terms_of(rows[0]), word) if rows else []
         reasons.append(Reason(word, share, _places(asked, word), witness, their_places))
     return reasons
 
@@ -86,7 +89,7 @@ def _places(terms: Terms, word: str) -> list[float]:
     return [round((token + 0.5) / len(is_said), 3) for token in np.flatnonzero(is_said).tolist()]
 
 
-def _snippets(classifier: Classifier, query: Queries, rows: I64) -> dict[str, str]:
+def _snippets(classifier: Neighbourhood, query: Queries, rows: I64) -> dict[str, str]:
     if not len(rows):
         return {}
     words, parts = likeness(classifier, query, rows)
@@ -96,16 +99,13 @@ def _snippets(classifier: Classifier, query: Queries, rows: I64) -> dict[str, st
     }
 
 
-def _snippet(classifier: Classifier, row: int, parts: Mapping[str, float]) -> str:
-    """The run of a stored call's words that does most to make it like the query."""
-    words, terms = classifier.calls.transcripts.words(row), _stored_terms(classifier, row)
-    times_said = np.bincount(terms.layers.ravel(), minlength=len(terms.texts))
-    worth = np.array([parts.get(text, 0.0) for text in terms.texts]) / np.maximum(times_said, 1)
-    # A window that peaks in its middle leaves some context on both sides.
-    window = 1 + np.hanning(min(_SNIPPET_WORDS, len(words)))
-    start = int(np.convolve(worth[terms.layers].sum(axis=0), window, "valid").argmax())
-    return " ".join(words[start : start + _SNIPPET_WORDS])
+def _snippet(classifier: Neighbourhood, row: int, shares: Mapping[str, float]) -> str:
+    """The passage of a stored call that does most to make it like the query."""
+    passages = split_passages(classifier.read_turns(row), _SNIPPET_WORDS)
+    tokenized = tokenize_passages(passages)
+    scores = term_scores(tokenized, classifier.model.terms(tokenized), shares)
+    return passages[int(scores.argmax())].text if passages else ""
 
 
-def _stored_terms(classifier: Classifier, row: int) -> Terms:
-    return classifier.model.terms(classifier.calls.transcripts.take(np.array([row])))
+def _stored_terms(classifier: Neighbourhood, row: int) -> Terms:
+    return classifier.model.terms(Transcripts.from_turns([classifier.read_turns(row)]))

@@ -14,14 +14,14 @@ from qindex.discovery.clustering import NO_GROUP, Clustering, cluster, extend, s
 from qindex.discovery.description import Describer, suggest_names
 from qindex.discovery.groups import Discovery, Group, MapSample
 from qindex.discovery.new_themes import find_new_themes
-from qindex.engine.inquiry import as_calls
 from qindex.errors import InputError, UsageError
-from qindex.index import Index, System, settings_of
+from qindex.index import Index
+from qindex.inputs import as_calls
 from qindex.results import NewGroup, Result
 from qindex.runtime.arrays import I64
 from qindex.runtime.progress import step, track
 from qindex.runtime.threads import using_threads
-from qindex.settings import Settings
+from qindex.settings import Settings, System, settings_of
 from qindex.text.masking import mask_calls
 
 # Its distance is the default system's too. Only the neighbours are needed, and no other scorer.

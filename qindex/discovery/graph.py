@@ -9,7 +9,7 @@ from scipy import sparse
 
 from qindex.classify.classifier import Classifier
 from qindex.corpus import Corpus
-from qindex.quaternions.vectors import Vectors, as_matrix
+from qindex.quaternions.vectors import Vectors
 from qindex.runtime.arrays import I64
 from qindex.settings import Settings
 
@@ -106,7 +106,7 @@ def _links(rows: I64, width: int) -> Matrix:
 
 
 def _unit_rows(classifier: Classifier, vectors: Vectors) -> Matrix:
-    matrix = as_matrix(vectors, classifier.model.vocabulary.weights)
+    matrix = vectors.to_matrix(classifier.model.vocabulary.weights)
     lengths = np.sqrt(matrix.power(2).sum(axis=1))
     matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
     return matrix

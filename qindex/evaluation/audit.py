@@ -1,21 +1,22 @@
 """Check the stored calls against each other, for wrong labels and near-duplicates."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 
 import numpy as np
 
+from qindex.classify.classifier import Neighbourhood, Queries
+from qindex.classify.model import number_themes
 from qindex.classify.vote import Vote
 from qindex.corpus import Corpus
-from qindex.engine.snapshot import Search, Snapshot
 from qindex.errors import UsageError
 from qindex.index import Index
+from qindex.options import QueryOptions, Search
 from qindex.results import Audit, Duplicates, Suspect
 from qindex.runtime.arrays import I64
 from qindex.runtime.progress import step
 from qindex.runtime.threads import in_parallel, spans
-from qindex.search.approximate import Effort
-from qindex.search.row_filter import NO_FILTER
+from qindex.search.row_filter import RowFilter
+from qindex.shard_search import ShardQuery
 
 DEFAULT_OVERLAP = 0.8
 _CANDIDATE_COPIES = 3
@@ -35,13 +36,27 @@ def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVE
     """
     if not 0 < overlap <= 1:
         raise UsageError(f"overlap must be above 0 and at most 1, not {overlap}")
-    snapshot = index.snapshot
-    calls = snapshot.calls
-    effort = snapshot.plan(snapshot.model.settings.k, search)
-    pieces = [np.arange(*span) for span in spans(len(calls), least=256, most=256)]
+    searcher = index.searcher()
+    reader, settings = searcher.reader, searcher.model.settings
+    efforts = searcher.efforts(settings.k, QueryOptions(search=search).search, settings.recall)
+    rows = reader.live_rows
+    calls = reader.corpus(rows)
+    pieces = [np.arange(*span) for span in spans(len(rows), least=256, most=256)]
     suspects, links = list[Suspect](), list(_exact_copies(calls))
+
+    def check(piece: I64) -> tuple[list[Suspect], list[_Link]]:
+        queries = Queries.encode(calls.transcripts.take(piece), searcher.model)
+        keys = reader.split_columns.keys
+        query = ShardQuery(queries.vectors, settings.k, settings.k)
+        found = searcher.search(query, efforts, RowFilter(keys=keys, excluded=keys[rows[piece]]))
+        near = searcher.neighbours(found, 0, settings.k)
+        copies = found.nearest.rows[:, :_CANDIDATE_COPIES]
+        copies = np.where(copies < 0, -1, rows.searchsorted(copies))
+        doubted = _suspects(calls.take(piece), near.calls, near.calls.poll(near.voters, None))
+        return list(doubted), list(_near_copies(calls, piece, copies, overlap))
+
     with step("Auditing", len(pieces)) as advance:
-        for doubted, linked in in_parallel(partial(_check, snapshot, effort, overlap), pieces):
+        for doubted, linked in in_parallel(check, pieces):
             suspects += doubted
             links += linked
             advance(1)
@@ -49,28 +64,14 @@ def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVE
     return Audit(len(calls), int(calls.labelled.sum()), suspects, _gather(calls, links))
 
 
-def _check(
-    snapshot: Snapshot, effort: Effort | None, overlap: float, rows: I64
-) -> tuple[list[Suspect], list[_Link]]:
-    calls, k = snapshot.calls, snapshot.model.settings.k
-    queries, limits = (
-        snapshot.encode(calls.transcripts.take(rows)),
-        NO_FILTER.hiding(calls.rows_sharing_key(rows)),
-    )
-    nearest = snapshot.nearest(queries, k, effort, limits)
-    poll = snapshot.poll(snapshot.voters(queries, k, nearest, limits), None)
-    links = _near_copies(calls, rows, nearest.rows[:, :_CANDIDATE_COPIES], overlap)
-    return list(_suspects(snapshot, rows, poll)), list(links)
-
-
-def _suspects(snapshot: Snapshot, rows: I64, poll: Vote) -> Iterator[Suspect]:
-    ids, names, themes = snapshot.calls.ids, snapshot.model.themes, snapshot.themes
-    own, winners = themes[rows], poll.winners
+def _suspects(calls: Corpus, near: Neighbourhood, poll: Vote) -> Iterator[Suspect]:
+    ids, names, themes = near.calls.ids, near.model.themes, near.themes
+    own, winners = number_themes(calls.labels, names), poll.winners
     for line in np.flatnonzero((own >= 0) & (winners >= 0) & (own != winners)):
         support, against = poll.shares[line, [own[line], winners[line]]].tolist()
         voters = poll.voters.rows[line]
         yield Suspect(
-            id=ids[rows[line]],
+            id=calls.ids[line],
             label=names[own[line]],
             label_share=support,
             suggested=names[winners[line]],

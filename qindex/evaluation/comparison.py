@@ -16,6 +16,7 @@ from qindex.evaluation.metrics import Interval, wilson_interval
 from qindex.evaluation.significance import mcnemar
 from qindex.evaluation.trials import Split, TrialRunner, leaks_into
 from qindex.evaluation.tuning import Tuner
+from qindex.inputs import as_new_calls
 from qindex.runtime.arrays import Bools, rows_of
 from qindex.runtime.progress import track
 from qindex.settings import Settings, differences, load_settings
@@ -147,7 +148,7 @@ def _corpus(calls: Iterable[Call]) -> Corpus:
 
     def with_unique_ids() -> Iterator[Call]:
         seen = Counter[str]()
-        for call in map(checked_call, calls):
+        for call in map(checked_call, as_new_calls(calls)):
             seen[call.id] += 1
             yield call if seen[call.id] == 1 else replace(call, id=f"{call.id} #{seen[call.id]}")
 

@@ -1,7 +1,6 @@
 """Score an index on held-out calls, with exact search beside approximate."""
 
 import operator
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
@@ -17,8 +16,9 @@ from qindex.evaluation.metrics import Confusion, Interval, Rejection, ThemeFigur
 from qindex.evaluation.sweep import Point, sweep
 from qindex.evaluation.timing import timed
 from qindex.index import Index
+from qindex.inputs import NewCalls, as_new_calls
 from qindex.results import Found
-from qindex.runtime.arrays import I64, Bools
+from qindex.runtime.arrays import I64
 from qindex.runtime.progress import step
 from qindex.splits import FOLDS, distinct_rows, folds, leaking
 
@@ -94,7 +94,7 @@ class Evaluation:
 
 
 def evaluate(
-    index: Index, test: Iterable[Call] | None = None, *, depth: int = 10, with_sweep: bool = False
+    index: Index, test: NewCalls | None = None, *, depth: int = 10, with_sweep: bool = False
 ) -> Evaluation:
     """Measure an index's accuracy, confidence and speed. The index is not changed.
 
@@ -113,9 +113,7 @@ def evaluate(
     Raises:
         InputError: the index or the test calls have too few labels.
     """
-    if with_sweep:
-        _ = index.snapshot  # a sharded index has none, and says so before any work
-    given = [] if test is None else list(map(checked_call, test))
+    given = [] if test is None else list(map(checked_call, as_new_calls(test)))
     calls = [call for call in given if call.label is not None]
     if test is not None and not calls:
         raise InputError(
@@ -159,10 +157,13 @@ def _hold_out(index: Index, test: list[Call]) -> _Holdout:
     if not test:
         sample = index.sample(FOLDS * _MAX_HELD_OUT, _SEED)
         tested, rows = _hold_out_fold(index, sample)
-        return _Holdout(tested, list(sample.calls(rows)))
+        return _Holdout(tested, list(index.calls(sample.ids[row] for row in rows)))
 
     # Ids play no part in scoring, so a test file may repeat them.
-    corpus = Corpus.to_store(replace(call, id=str(n), metadata={}) for n, call in enumerate(test))
+    corpus = Corpus.to_store(
+        (replace(call, id=str(n), metadata={}) for n, call in enumerate(test)),
+        mask=index.settings.mask,
+    )
     rows = distinct = distinct_rows(corpus.transcripts.digests)
     tested = _without_leaks(index, corpus)
     if tested is None or len(tested) < len(index) / FOLDS:
@@ -184,10 +185,7 @@ def _without_leaks(index: Index, test: Corpus) -> Index | None:
     """The index without the calls that give `test` away, or None if no label would be left."""
     digests, groups = test.transcripts.digests, test.group_hashes
 
-    def leaks(stored: Corpus) -> Bools:
-        return leaking(stored.split_columns, digests, groups)
-
-    return index.excluding(leaks)
+    return index.excluding(lambda stored: leaking(stored, digests, groups))
 
 
 def _figures(

@@ -1,8 +1,7 @@
-"""Recall against speed for each shortlist alone, and for both together."""
+"""Recall against speed for each source of candidates alone, and for both together."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 from qindex.classify.classifier import Queries
@@ -10,19 +9,23 @@ from qindex.evaluation.timing import timed
 from qindex.index import Index
 from qindex.runtime.progress import track
 from qindex.runtime.threads import using_threads
-from qindex.search.approximate import Shortlisting
-from qindex.search.autotune import CAUTIONS, hits_of
-from qindex.search.row_filter import NO_FILTER
+from qindex.search.approximate import Shortlist
+from qindex.search.autotune import MARGINS, count_hits
+from qindex.search.ivfpq import list_count
+from qindex.search.searcher import TopK
+from qindex.search.topk import ScanParams
+from qindex.shard_search import ShardQuery
 
 Shortlists = Literal["faiss", "words", "both"]
 
 _FAISS_CANDIDATES = (30, 100, 300, 1000)
-_CODES_PER_CANDIDATE = 12  # scanned by FAISS when it shortlists alone
+_CODES_PER_CANDIDATE = 12  # scanned by FAISS when it is the only source
+_NO_SCAN = ScanParams(0.0, 0.0)
 
 
 @dataclass(frozen=True)
 class Point:
-    """One effort: a query's `candidates` reranked, from `postings` read and `probes` cells."""
+    """One effort. A query reranks `candidates`, reads `postings`, and probes some IVF lists."""
 
     shortlists: Shortlists
     candidates: int
@@ -33,26 +36,37 @@ class Point:
 
 
 def sweep(index: Index, queries: Queries, k: int = 10, threads: int | None = None) -> list[Point]:
-    shortlister, efforts, points = index.snapshot.shortlister, list(_efforts(index, k)), []
-    search = partial(shortlister.search_counting, queries.vectors, k, limits=NO_FILTER)
+    """Search for the queries at a range of efforts. Every shard gets the same effort."""
+    searcher, count, points = index.searcher(), max(len(queries), 1), []
+    sizes, query = (
+        [shard.size for shard in searcher.reader.shards],
+        ShardQuery(queries.vectors, k, 0),
+    )
+    efforts = list(_efforts(max(sizes), k))
     with using_threads(threads):
-        exact = shortlister.searcher.exact(queries.vectors, k)
-        search(efforts[0][1])  # loads FAISS and the kernels
-        for shortlists, effort in track(efforts, "Sweeping", len(efforts)):
-            (found, work), seconds = timed(search, effort)
-            hits, wanted = hits_of(found, exact)
-            recall = float(hits.sum() / wanted.sum()) if wanted.any() else 1.0
-            candidates = effort.by_faiss if shortlists == "faiss" else round(work.candidates)
-            amounts = candidates, round(work.postings), effort.probes
-            points.append(Point(shortlists, *amounts, recall, len(queries) / seconds))
+        exact = TopK(*searcher.search(query, [None] * len(sizes)).nearest[:2])
+        searcher.search(query, [efforts[0][1]] * len(sizes))  # loads FAISS and the kernels
+        for source, effort in track(efforts, "Sweeping", len(efforts)):
+            (found, _, work), seconds = timed(searcher.search, query, [effort] * len(sizes))
+            hits, wanted = count_hits(TopK(*found[:2]), exact)
+            reranked = round(work.candidates / count)
+            point = Point(
+                shortlists=source,
+                candidates=effort.faiss_candidates * len(sizes) if source == "faiss" else reranked,
+                postings=round(work.postings / count),
+                probes=effort.probes,
+                recall=float(hits.sum() / wanted.sum()) if wanted.any() else 1.0,
+                queries_per_second=len(queries) / seconds,
+            )
+            points.append(point)
     return points
 
 
-def _efforts(index: Index, k: int) -> Iterator[tuple[Shortlists, Shortlisting]]:
-    cells = len(index.snapshot.sketches.cells.centroids)
+def _efforts(calls: int, k: int) -> Iterator[tuple[Shortlists, Shortlist]]:
+    lists = list_count(calls)
     for candidates in _FAISS_CANDIDATES:
-        probes = max(_CODES_PER_CANDIDATE * candidates * cells // len(index), 8)
-        yield "faiss", Shortlisting(0, 0, min(probes, cells), candidates)
-    efforts = [Shortlisting.at(caution, k) for caution in (0.0, *CAUTIONS[:4])]
-    yield from (("words", effort._replace(probes=0, by_faiss=0)) for effort in efforts)
+        probes = max(_CODES_PER_CANDIDATE * candidates * lists // calls, 8)
+        yield "faiss", Shortlist(_NO_SCAN, min(probes, lists), candidates)
+    efforts = [Shortlist.with_margin(margin, k) for margin in (0.0, *MARGINS[:4])]
+    yield from (("words", effort._replace(probes=0, faiss_candidates=0)) for effort in efforts)
     yield from (("both", effort) for effort in efforts)

@@ -1,24 +1,22 @@
 """Choose a system and its settings on held-out calls, and build the index with them."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from qindex.calls import Call
 from qindex.classify.held_out import tuning_folds
 from qindex.corpus import Corpus
-from qindex.engine.building import build_snapshot
 from qindex.errors import InputError
 from qindex.evaluation.significance import clearly_better
 from qindex.evaluation.trials import Split, TrialRunner
-from qindex.index import Index, System
+from qindex.index import Index, build
+from qindex.inputs import NewCalls, as_new_calls
 from qindex.runtime.arrays import Bools
 from qindex.runtime.progress import step
-from qindex.runtime.threads import using_threads
-from qindex.settings import Settings, differences, load_settings
+from qindex.settings import DEFAULT_SYSTEM, Settings, System, differences, settings_of
 
 # The first is the best on most corpora, so the others must clearly beat it.
 _SYSTEMS = ("fused", "weighted", "chunks", "keywords", "words", "ssq", "lrq", "m4d", "tfidf")
@@ -32,8 +30,8 @@ class Choice(NamedTuple):
 
 
 def tune(
-    calls: Iterable[Call],
-    dev: Iterable[Call] | None = None,
+    calls: NewCalls,
+    dev: NewCalls | None = None,
     system: System | None = None,
     *,
     threads: int | None = None,
@@ -56,11 +54,17 @@ def tune(
         InputError: there are too few labelled calls to hold any out.
         UsageError: a system or a setting is unknown.
     """
-    with using_threads(threads):
-        corpus = Corpus.to_store(calls)
-        dev_corpus = None if dev is None else Corpus.to_store(dev)
-        chosen, trials = choose_settings(corpus, dev_corpus, system, settings)
-        return Index(replace(build_snapshot(corpus, chosen), trials=trials))
+    choose = tuner(dev, system, **settings)
+    return build(calls, system or DEFAULT_SYSTEM, threads=threads, tuner=choose, **settings)
+
+
+def tuner(
+    dev: NewCalls | None = None, system: System | None = None, **settings: Any
+) -> Callable[[Corpus], Choice]:
+    """The `tuner` argument of `build` and `build_sharded`. Its arguments are those of `tune`."""
+    mask = settings_of(system or DEFAULT_SYSTEM, settings).mask
+    held_out = None if dev is None else Corpus.to_store(as_new_calls(dev), mask=mask)
+    return partial(choose_settings, dev=held_out, system=system, fixed=settings)
 
 
 def choose_settings(
@@ -74,10 +78,7 @@ def choose_settings(
     `corpus` may be a sample of a larger index. The other arguments are as for `tune`.
     """
     fixed = fixed or {}
-    starts = [
-        (each if isinstance(each, Settings) else load_settings(each)).changed(**fixed)
-        for each in (_SYSTEMS if system is None else [system])
-    ]
+    starts = [settings_of(each, fixed) for each in (_SYSTEMS if system is None else [system])]
     splits = _folds(corpus) if dev is None else [Split.without_leaks(corpus, dev, "dev")]
     tuner = Tuner(splits)
     with step("Trying systems"):

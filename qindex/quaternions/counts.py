@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +15,6 @@ from qindex.runtime.arrays import (
     U32,
     Growing,
     Numbering,
-    all_below,
-    is_ragged,
     offsets_of,
     take_rows,
 )
@@ -28,6 +25,50 @@ from qindex.text.terms import BLANK, Terms
 from qindex.text.transcripts import Transcripts
 
 _WIDTH = 5  # a pattern is a term's four segment counts, then the times that it was said
+
+
+class Codebook(NamedTuple):
+    """Quaternion c is units[c] × norms[c], and counts a term said occurrences[c] times."""
+
+    units: F64
+    norms: F64
+    occurrences: I64
+
+    @classmethod
+    def from_counts(cls, counts: I64) -> "Codebook":
+        """Each row of `counts` is four segment counts, then the occurrences."""
+        segments = counts[:, :4]
+        norms = np.sqrt((segments * segments).sum(axis=1))
+        return cls(np.ascontiguousarray(segments / norms[:, None]), norms, counts[:, 4].copy())
+
+    @classmethod
+    def concatenate(cls, parts: Iterable["Codebook"]) -> "Codebook":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def counts(self) -> I64:
+        """The inverse of `from_counts`."""
+        counts = np.empty((len(self.norms), _WIDTH), np.int64)
+        counts[:, :4], counts[:, 4] = self.units * self.norms[:, None] + 0.5, self.occurrences
+        return counts
+
+    def keys(self) -> list[bytes]:
+        """A hashable key for each quaternion."""
+        keys: list[bytes] = self.counts().view(f"V{8 * _WIDTH}").ravel().tolist()
+        return keys
+
+    @classmethod
+    def from_keys(cls, keys: Iterable[bytes]) -> "Codebook":
+        return cls.from_counts(np.frombuffer(b"".join(keys), np.int64).reshape(-1, _WIDTH))
+
+    def take(self, codes: NDArray[Any]) -> "Codebook":
+        return Codebook(self.units.take(codes, axis=0), self.norms[codes], self.occurrences[codes])
+
+    def is_valid(self) -> bool:
+        return (
+            self.units.shape == (len(self.norms), 4)
+            and self.norms.shape == self.occurrences.shape
+            and bool((self.norms >= 1).all() and np.isfinite(self.norms).all())
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +88,6 @@ class Quaternions:
     occurrences: I64
 
     @classmethod
-    def of_patterns(
-        cls, terms: list[str], offsets: I64, term: U32, code: U32, patterns: I64
-    ) -> "Quaternions":
-        counts = patterns[:, :4]
-        norms = np.sqrt((counts * counts).sum(axis=1))
-        return cls(
-            terms, offsets, term, code, counts / norms[:, None], norms, patterns[:, 4].copy()
-        )
-
-    @classmethod
     def join(cls, parts: Iterable["Quaternions"]) -> "Quaternions":
         """The parts' calls in order. The first part's terms keep their numbers."""
         terms, patterns = Numbering[str](), Numbering[bytes]()
@@ -66,20 +97,17 @@ class Quaternions:
             same = part.terms is first_terms
             term.extend(part.term if same else terms.renumber(part.term, part.terms))
             first_terms = first_terms or part.terms
-            keys = part.patterns.view(f"V{8 * _WIDTH}").ravel().tolist()
-            code.extend(patterns.renumber(part.code, keys))
+            code.extend(patterns.renumber(part.code, part.codebook.keys()))
             lengths.extend(np.diff(part.offsets))
-        table = np.frombuffer(b"".join(patterns), np.int64).reshape(-1, _WIDTH)
-        offsets = offsets_of(lengths.array())
-        return cls.of_patterns(list(terms), offsets, term.array(), code.array(), table)
+        offsets, codebook = offsets_of(lengths.array()), Codebook.from_keys(patterns)
+        return cls(list(terms), offsets, term.array(), code.array(), *codebook)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    @cached_property
-    def patterns(self) -> I64:
-        counts = np.rint(self.units * self.norms[:, None]).astype(np.int64)
-        return np.concatenate([counts, self.occurrences[:, None]], axis=1)
+    @property
+    def codebook(self) -> Codebook:
+        return Codebook(self.units, self.norms, self.occurrences)
 
     def take(self, rows: I64) -> "Quaternions":
         """Some calls, with terms and codes numbered as before."""
@@ -90,17 +118,6 @@ class Quaternions:
             code=take_rows(self.code, self.offsets, rows),
         )
 
-    def is_valid(self) -> bool:
-        codes = len(self.norms)
-        return (
-            is_ragged(self.offsets, len(self), len(self.term))
-            and self.term.shape == self.code.shape
-            and all_below(self.term, len(self.terms))
-            and all_below(self.code, codes)
-            and self.units.shape == (codes, 4)
-            and self.norms.shape == self.occurrences.shape == (codes,)
-        )
-
 
 def count_terms(transcripts: Transcripts, terms: Terms, segments: Segments) -> Quaternions:
     blank = terms.texts.index(BLANK) if BLANK in terms.texts else -1
@@ -108,8 +125,10 @@ def count_terms(transcripts: Transcripts, terms: Terms, segments: Segments) -> Q
     def count_span(span: tuple[int, int]) -> Quaternions:
         offsets = transcripts.offsets[span[0] : span[1] + 1]
         layers = np.ascontiguousarray(terms.layers[:, offsets[0] : offsets[-1]])
-        said = _Said(offsets - offsets[0], layers, parts_of(transcripts, segments, *span), blank)
-        # Fewer than 1,024 patterns are made of under 8 words; any other uses up 8 or more.
+        tokens = _Tokens(
+            offsets - offsets[0], layers, parts_of(transcripts, segments, *span), blank
+        )
+        # There are under 1,024 patterns of fewer than 8 words. Each other one takes 8 tokens.
         most_patterns = min(layers.size, 1024 + layers.size // 8)
         table = _Table(
             offsets=np.zeros(len(offsets), np.int64),
@@ -118,12 +137,11 @@ def count_terms(transcripts: Transcripts, terms: Terms, segments: Segments) -> Q
             patterns=np.empty((most_patterns, _WIDTH), np.int64),
             slots=np.zeros(2 << most_patterns.bit_length(), np.uint32),
         )
-        tally = np.zeros((len(terms.texts), 8), np.int32)
-        codes = _count(said, SEGMENTS_OF_PART[segments], tally, table)
+        counts = np.zeros((len(terms.texts), 8), np.int32)
+        codes = _count(tokens, SEGMENTS_OF_PART[segments], counts, table)
         term, code = table.term[: table.offsets[-1]], table.code[: table.offsets[-1]]
-        return Quaternions.of_patterns(
-            terms.texts, table.offsets, term, code, table.patterns[:codes]
-        )
+        codebook = Codebook.from_counts(table.patterns[:codes])
+        return Quaternions(terms.texts, table.offsets, term, code, *codebook)
 
     pieces = spans(len(transcripts), least=1024, most=4096)
     if len(pieces) == 1:
@@ -131,7 +149,7 @@ def count_terms(transcripts: Transcripts, terms: Terms, segments: Segments) -> Q
     return Quaternions.join(in_parallel(count_span, pieces))
 
 
-class _Said(NamedTuple):
+class _Tokens(NamedTuple):
     offsets: I64
     layers: U32
     parts: U8
@@ -149,24 +167,24 @@ class _Table(NamedTuple):
 
 
 @kernel
-def _count(said: _Said, segments_of_part: I64, tally: NDArray[np.int32], table: _Table) -> int:
-    """Fill the table and return how many codes it has. `tally` is all 0 between calls."""
+def _count(tokens: _Tokens, segments_of_part: I64, counts: NDArray[np.int32], table: _Table) -> int:
+    """Fill the table and return how many codes it has. `counts` is all 0 between calls."""
     entries = codes = 0
-    for call in range(len(said.offsets) - 1):
-        words = slice(said.offsets[call], said.offsets[call + 1])
-        parts = said.parts[words]
-        for layer in range(len(said.layers)):
-            for at, term in enumerate(said.layers[layer][words]):
-                if term == said.blank:
+    for call in range(len(tokens.offsets) - 1):
+        words = slice(tokens.offsets[call], tokens.offsets[call + 1])
+        parts = tokens.parts[words]
+        for layer in range(len(tokens.layers)):
+            for at, term in enumerate(tokens.layers[layer][words]):
+                if term == tokens.blank:
                     continue
-                # Written always and kept if new: a branch here would often be mispredicted.
+                # Always written, and kept only if new. A branch would often be mispredicted.
                 table.term[np.uint64(entries)] = term
-                entries += tally[term, 4] == 0
-                tally[term, 4] += 1
+                entries += counts[term, 4] == 0
+                counts[term, 4] += 1
                 for segment in range(4):
-                    tally[term, segment] += segments_of_part[parts[np.uint64(at)], segment]
+                    counts[term, segment] += segments_of_part[parts[np.uint64(at)], segment]
         for entry in range(table.offsets[call], entries):
-            pattern = tally[table.term[entry]]
+            pattern = counts[table.term[entry]]
             code = _find_or_add(table, codes, pattern)
             table.code[entry] = code
             codes += code == codes

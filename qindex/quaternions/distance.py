@@ -4,7 +4,7 @@ Each is a sum over the terms that two calls share,
 
     total = Σ weight(term)² · size(Q) · size(Q′) · closeness(q, q′),
 
-finished with one number for each call into a similarity s. The distance is π(1 − s).
+which is then normalised into a similarity s. The distance is π(1 − s).
 """
 
 import math
@@ -13,45 +13,50 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial.chebyshev import cheb2poly, chebinterpolate
 
-from qindex.quaternions.counts import Quaternions
+from qindex.quaternions.counts import Codebook
 from qindex.runtime.arrays import F64
 from qindex.runtime.kernels import inline
 from qindex.settings import Settings
 
-# How a sum is finished: by the calls' lengths, or by one of the readings of an absent word.
+# How a sum is normalised: by the calls' lengths, or by one of the rules for an absent word.
 UNIT_LENGTH, UNION, FAR, AGREE = range(4)
 
 
 class Measure(NamedTuple):
     """A system's distance, as the kernels take it."""
 
-    finish: int
+    normalisation: int
     spread: float
     by_inner_product: bool
     vocabulary_size: int
 
     @classmethod
     def of(cls, settings: Settings, vocabulary_size: int) -> "Measure":
-        readings = {"union": UNION, "far": FAR, "agree": AGREE}
+        rules = {"union": UNION, "far": FAR, "agree": AGREE}
         return cls(
-            finish=readings[settings.absent] if settings.measure == "angle" else UNIT_LENGTH,
+            normalisation=UNIT_LENGTH if is_normalised(settings) else rules[settings.absent],
             spread=float(settings.spread) if settings.measure in ("angle", "weighted") else 0.0,
             by_inner_product=settings.measure == "segment-cosine",
             vocabulary_size=max(vocabulary_size, 1),
         )
 
 
-def sizes_of(quaternions: Quaternions, settings: Settings) -> F64:
-    """How much each distinct quaternion says, whatever its direction."""
+def is_normalised(settings: Settings) -> bool:
+    """Whether calls are scaled to unit length."""
+    return settings.measure != "angle"
+
+
+def sizes_of(codebook: Codebook, settings: Settings) -> F64:
+    """The term-frequency factor of each quaternion, which ignores its direction."""
     match settings.measure:
         case "angle":
-            return np.ones_like(quaternions.norms)
+            return np.ones_like(codebook.norms)
         case "weighted":
-            return 1 + np.log(quaternions.norms / math.sqrt(2))
+            return 1 + np.log(codebook.norms / math.sqrt(2))
         case "segment-cosine":
-            return quaternions.norms
+            return codebook.norms
         case "cosine":
-            return quaternions.patterns[:, settings.only_segment - 1].astype(np.float64)
+            return codebook.counts()[:, settings.only_segment - 1].astype(np.float64)
 
 
 def _arc_over_chord(shifted: Any) -> Any:
@@ -90,13 +95,15 @@ def closeness(measure: Measure, unit: F64, other: F64) -> float:
 
 
 @inline
-def similarity(finish: int, total: float, shared: float, terms: float, vocabulary: float) -> float:
-    """Finish the sum over `shared` terms, for two calls that have `terms` between them (A + B)."""
-    if finish == UNION:
+def similarity(
+    normalisation: int, total: float, shared: float, terms: float, vocabulary: float
+) -> float:
+    """Normalise a sum over `shared` terms. The two calls have `terms` in all, which is A + B."""
+    if normalisation == UNION:
         return total / (terms - shared)
-    if finish == FAR:
+    if normalisation == FAR:
         return total / vocabulary
-    if finish == AGREE:
+    if normalisation == AGREE:
         return (vocabulary - (terms - shared - total)) / vocabulary
     return total
 

@@ -15,7 +15,7 @@ _SYMMETRIC_AXES = np.array([[1, 1, 1, 1], [1, 0, -1, 0], [0, 1, 0, -1]]) / np.sq
 _UPPER = {axes: np.triu_indices(axes) for axes in (3, 4)}
 
 
-def lift(units: F64, segments: Segments, measure: Measure) -> F32:
+def feature_map(units: F64, segments: Segments, measure: Measure) -> F32:
     """A row for each unit quaternion, such that inner products of rows follow `closeness`.
 
     φ(q), the distinct entries of qqᵀ, has ⟨φ(q),φ(q′)⟩ = ⟨q,q′⟩², which rises as θ falls. The
@@ -39,15 +39,15 @@ def lift(units: F64, segments: Segments, measure: Measure) -> F32:
 
 @lru_cache
 def sparse_basis(segments: Segments, measure: Measure) -> tuple[F32, F64]:
-    """A basis for the lifted form, a vector in each row, and its inverse.
+    """A basis for the feature map, a vector in each row, and its inverse.
 
-    It starts with the lifts of a word said once. Most words are, and in this basis they have one
+    It starts with the images of a word said once. Most words are, and in this basis they have one
     coordinate that is not 0, so a sketch adds one vector for each of them instead of six or ten.
     """
     parts = SEGMENTS_OF_PART[segments]
-    lone = lift(parts / np.linalg.norm(parts, axis=1, keepdims=True), segments, measure)
-    basis = lone[:0]
-    for vector in (*lone, *np.eye(lone.shape[1], dtype=np.float32)):
+    once = feature_map(parts / np.linalg.norm(parts, axis=1, keepdims=True), segments, measure)
+    basis = once[:0]
+    for vector in (*once, *np.eye(once.shape[1], dtype=np.float32)):
         if np.linalg.matrix_rank(longer := np.vstack([basis, vector]), tol=1e-3) > len(basis):
             basis = longer
     return basis, np.linalg.inv(basis.astype(np.float64))

@@ -1,68 +1,85 @@
-"""A byte for each quaternion, so that the angle between two is a table look-up.
+"""Quantise each quaternion to one byte, its level, so that most angles are table look-ups.
 
-The quaternions of words said only a few times are nearly all that calls hold, and each gets a
-grade of its own. The rest share grades by size; for them the tables give only a ceiling.
+Nearly every word is said only a few times in a call. Each such small quaternion has a level of its
+own, and for two of them the table is exact. Larger quaternions share the remaining levels by norm.
+For those the table gives only an upper bound.
 """
 
-from dataclasses import dataclass
+from functools import cache
+from itertools import combinations_with_replacement
 
 import numpy as np
 
-from qindex.quaternions.counts import Quaternions
+from qindex.quaternions.counts import Codebook
 from qindex.quaternions.distance import Measure, closeness
+from qindex.quaternions.segments import SEGMENTS_OF_PART
 from qindex.runtime.arrays import F32, F64, I64, U32
 from qindex.runtime.kernels import kernel
+from qindex.settings import Segments
 
-GRADE_BITS = 8
-GRADES = 1 << GRADE_BITS
-OWN_GRADES = 208  # symmetric segments have 203 quaternions of up to seven words
+LEVEL_BITS = 8
+LEVELS = 1 << LEVEL_BITS
+EXACT_LEVELS = 208  # symmetric segments have 203 quaternions of up to seven words
 
-# Added to every ceiling, so that sharing a word at angle π still differs from sharing none.
-_TRACE = 1e-6
-_FEW = 16
-_LEAST_SHARED_NORM, _GRADES_PER_DOUBLING = 5, 7
+_MOST_WORDS = 8  # enough to fill the exact levels under any segments
+_PLACE_VALUES = 16 ** np.arange(5)
+_SMALLEST_SHARED_NORM, _LEVELS_PER_DOUBLING = 5, 7
+# Added to every upper bound, so that a call which shares a word only at angle π is still found.
+_EPSILON = 1e-6
 
 
-@dataclass(frozen=True, eq=False)
-class Quantiser:
-    """Tables with a row for the query's grade and a column for the stored call's.
+@cache
+def small_quaternions(segments: Segments) -> Codebook:
+    """The quaternion of each exact level, from the fewest words to the most."""
+    return Codebook.from_counts(_small_counts(segments))
 
-    `closeness` is exact where both grades are their own. `ceilings` is never below the stored
-    quaternion's size times the closeness.
+
+def levels_of(codebook: Codebook, segments: Segments) -> U32:
+    """The level of each quaternion."""
+    small, keys = _small_keys(segments), codebook.counts() @ _PLACE_VALUES
+    exact = np.searchsorted(small[:-1], keys)
+    return np.where(small[exact] == keys, exact, _shared_levels(codebook.norms)).astype(np.uint32)
+
+
+@cache
+def closeness_table(segments: Segments, spread: float, by_inner_product: bool) -> F64:
+    """The closeness of each pair of levels. It is 1 where either level is shared."""
+    table = np.ones((LEVELS, LEVELS))
+    _tabulate(Measure(0, spread, by_inner_product, 1), small_quaternions(segments).units, table)
+    return table
+
+
+def upper_bound_table(table: F64, norms: F64, sizes: F64) -> F32:
+    """For each query level and stored level, an upper bound on closeness × stored size.
+
+    `norms` and `sizes` are those of a codebook that starts with the small quaternions.
     """
-
-    keys: I64
-    closeness: F64
-    ceilings: F32
-
-    @classmethod
-    def of(cls, stored: Quaternions, sizes: F64, measure: Measure) -> "Quantiser":
-        keys = _keys(stored.patterns)
-        own = np.argsort(keys)[: min(OWN_GRADES, np.count_nonzero(stored.occurrences < _FEW))]
-        table = np.ones((GRADES, GRADES))
-        _tabulate(measure, stored.units[own], table)
-        grades = cls(np.append(keys[own], -1), table, np.empty((GRADES, GRADES), np.float32))
-        largest = np.zeros(GRADES)
-        np.maximum.at(largest, grades.grade(stored), sizes)
-        grades.ceilings[:] = table * largest + _TRACE
-        return grades
-
-    def grade(self, quaternions: Quaternions) -> U32:
-        """The grade of each of their codes."""
-        keys = _keys(quaternions.patterns)
-        own = np.searchsorted(self.keys[:-1], keys)
-        by_size = _GRADES_PER_DOUBLING * np.log2(quaternions.norms / _LEAST_SHARED_NORM)
-        shared = np.clip(OWN_GRADES + by_size, OWN_GRADES, GRADES - 1)
-        return np.where(self.keys[own] == keys, own, shared).astype(np.uint32)
+    largest = np.zeros(LEVELS)
+    largest[:EXACT_LEVELS] = sizes[:EXACT_LEVELS]
+    np.maximum.at(largest, _shared_levels(norms[EXACT_LEVELS:]), sizes[EXACT_LEVELS:])
+    return (table * largest + _EPSILON).astype(np.float32)
 
 
-def _keys(patterns: I64) -> I64:
-    """Numbers that sort patterns by their occurrences, and tell apart those with few."""
-    keys: I64 = patterns @ _PLACE_VALUES
-    return keys
+def _shared_levels(norms: F64) -> I64:
+    levels: F64 = EXACT_LEVELS + _LEVELS_PER_DOUBLING * np.log2(norms / _SMALLEST_SHARED_NORM)
+    return np.minimum(np.maximum(levels, EXACT_LEVELS), LEVELS - 1).astype(np.int64)
 
 
-_PLACE_VALUES = _FEW ** np.arange(5)
+@cache
+def _small_counts(segments: Segments) -> I64:
+    one_word = [(*part, 1) for part in SEGMENTS_OF_PART[segments].tolist()]
+    sums = {
+        tuple(map(sum, zip(*words, strict=True)))
+        for count in range(1, _MOST_WORDS + 1)
+        for words in combinations_with_replacement(one_word, count)
+    }
+    return np.array(sorted(sums, key=lambda counts: counts[::-1])[:EXACT_LEVELS])
+
+
+@cache
+def _small_keys(segments: Segments) -> I64:
+    """The small quaternions as ascending numbers, then a sentinel that matches nothing."""
+    return np.append(_small_counts(segments) @ _PLACE_VALUES, -1)
 
 
 @kernel

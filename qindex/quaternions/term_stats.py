@@ -1,39 +1,121 @@
-"""Count how each theme uses each term."""
+"""Count how often each theme uses each term, and add up the counts of several shards."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from qindex.quaternions.counts import Quaternions
-from qindex.runtime.arrays import I64, U32, Numbering
+from qindex.quaternions.forward import ForwardIndex, code_at, span_of, term_of
+from qindex.runtime.arrays import I64, Numbering, group_rows
 from qindex.runtime.kernels import kernel
-from qindex.runtime.threads import in_parallel
+from qindex.runtime.threads import in_parallel, thread_count
 from qindex.text.vocabulary import TermStats, ThemeStats
 
 
 def count_term_stats(quaternions: Quaternions, labels: Sequence[str | None]) -> TermStats:
+    """The statistics of calls in memory, in their own term numbering."""
     names = Numbering[str | None]()
-    themes = names.of(labels)
-    members = np.split(np.argsort(themes, kind="stable"), np.cumsum(np.bincount(themes))[:-1])
+    members = dict(zip(names, group_rows(names.of(labels)), strict=False))
+    # Any segments will do, because only the occurrences are read.
+    return count_members(ForwardIndex.pack(quaternions, "symmetric"), quaternions.terms, members)
 
-    def count_theme(rows: I64) -> ThemeStats:
-        counts = np.zeros((len(quaternions.terms), 2), np.int64)
-        entries = quaternions.offsets, quaternions.term, quaternions.code
-        _tally(*entries, quaternions.occurrences, rows, counts)
-        terms = np.flatnonzero(counts[:, 0])
-        return ThemeStats(len(rows), terms, counts[terms, 0], counts[terms, 1])
 
-    counted = dict(zip(names, in_parallel(count_theme, members), strict=False))
-    calls = np.zeros(len(quaternions.terms), np.int64)
+def count_members(
+    forward: ForwardIndex, terms: list[str], members: Mapping[str | None, I64]
+) -> TermStats:
+    """`members` has the rows of each theme, and under None those without a label."""
+
+    def count(names: list[str | None]) -> dict[str | None, ThemeStats]:
+        counter = _Counter(np.zeros((len(terms), 2), np.int64), np.empty(len(terms) + 1, np.int64))
+        return {name: counter.theme_stats(forward, members[name]) for name in names}
+
+    by_size, threads = sorted(members, key=lambda name: len(members[name])), thread_count()
+    threads = threads if len(forward.entries) > 1 << 20 else 1
+    counted: dict[str | None, ThemeStats] = {}
+    for part in in_parallel(count, [by_size[first::threads] for first in range(threads)]):
+        counted |= part
+    calls = np.zeros(len(terms), np.int64)
     for theme in counted.values():
         calls[theme.terms] += theme.calls
-    labelled = {name: theme for name, theme in counted.items() if name is not None}
-    return TermStats(quaternions.terms, len(labels), calls, labelled)
+    labelled = {name: counted[name] for name in sorted(filter(None, counted))}
+    return TermStats(terms, sum(map(len, members.values())), calls, labelled)
+
+
+def add_term_stats(parts: Iterable[TermStats]) -> TermStats:
+    """The statistics of all the parts' calls, with terms in the order of `by_frequency`."""
+    terms, size, calls = Numbering[str](), 0, np.zeros(0, np.int64)
+    themes: dict[str, ThemeStats] = {}
+    for part in parts:
+        numbers = terms.of(part.terms).astype(np.int64)
+        calls = np.pad(calls, (0, len(terms) - len(calls)))
+        calls[numbers] += part.calls
+        size += part.size
+        for name, theme in part.themes.items():
+            theme = theme._replace(terms=numbers[theme.terms])
+            themes[name] = _added(themes[name], theme) if name in themes else theme
+
+    texts = list(terms)
+    order, numbers = by_frequency(texts, calls)
+    return TermStats(
+        [texts[term] for term in order.tolist()],
+        size,
+        calls[order],
+        {name: _renumbered(themes[name], numbers) for name in sorted(themes)},
+    )
+
+
+def by_frequency(terms: list[str], frequencies: I64) -> tuple[I64, I64]:
+    """Order the terms in use by falling frequency, then by text.
+
+    This order does not depend on the order of the calls, so it reveals nothing about an erased one.
+    Returns the old number at each new position, and the new number of each term (-1 if unused).
+    """
+    by_text = np.array(sorted(np.flatnonzero(frequencies).tolist(), key=terms.__getitem__), int)
+    order = by_text[np.argsort(-frequencies[by_text], kind="stable")]
+    numbers = np.full(len(terms), -1)
+    numbers[order] = np.arange(len(order))
+    return order, numbers
+
+
+def _renumbered(theme: ThemeStats, numbers: I64) -> ThemeStats:
+    terms = numbers[theme.terms]
+    order = np.argsort(terms)
+    return ThemeStats(theme.size, terms[order], theme.calls[order], theme.occurrences[order])
+
+
+def _added(one: ThemeStats, other: ThemeStats) -> ThemeStats:
+    terms = np.union1d(one.terms, other.terms)
+    calls, occurrences = np.zeros((2, len(terms)), np.int64)
+    for theme in (one, other):
+        positions = np.searchsorted(terms, theme.terms)
+        calls[positions] += theme.calls
+        occurrences[positions] += theme.occurrences
+    return ThemeStats(one.size + other.size, terms, calls, occurrences)
+
+
+class _Counter(NamedTuple):
+    """Each term's calls and occurrences, all 0 between themes, and a list of the terms seen."""
+
+    counts: I64
+    seen: I64
+
+    def theme_stats(self, forward: ForwardIndex, rows: I64) -> ThemeStats:
+        terms = np.sort(self.seen[: _count(forward, rows, self)])
+        stats = ThemeStats(len(rows), terms, self.counts[terms, 0], self.counts[terms, 1])
+        self.counts[terms] = 0
+        return stats
 
 
 @kernel
-def _tally(offsets: I64, term: U32, code: U32, occurrences: I64, rows: I64, counts: I64) -> None:
+def _count(forward: ForwardIndex, rows: I64, counter: _Counter) -> int:
+    """Returns how many terms were seen."""
+    seen = 0
     for row in rows:
-        for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            counts[term[entry], 0] += 1
-            counts[term[entry], 1] += occurrences[code[entry]]
+        for at in range(*span_of(forward, row)):
+            term = term_of(forward.entries[at])
+            counter.seen[np.uint64(seen)] = term
+            seen += counter.counts[term, 0] == 0
+            counter.counts[term, 0] += 1
+            counter.counts[term, 1] += forward.codebook.occurrences[code_at(forward, row, at)]
+    return seen

@@ -1,135 +1,128 @@
-"""Calls weighed by a vocabulary: the form in which queries and stored calls are compared."""
+"""Calls with term weights: the form in which queries and stored calls are compared."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qindex.quaternions.counts import Quaternions
-from qindex.quaternions.distance import UNIT_LENGTH, Measure
-from qindex.quaternions.quantisation import GRADE_BITS
-from qindex.runtime.arrays import F32, F64, I64, U32, offsets_of, take_rows
+from qindex.quaternions.distance import is_normalised, sizes_of
+from qindex.quaternions.forward import ForwardIndex, code_at, span_of, term_of
+from qindex.quaternions.quantisation import EXACT_LEVELS, LEVEL_BITS
+from qindex.runtime.arrays import F32, F64, I64
 from qindex.runtime.kernels import kernel
 from qindex.runtime.threads import over_spans
-
-# A term's or a call's number shares 32 bits with a grade.
-MOST_NUMBERS = 1 << 32 - GRADE_BITS
-# Sums are made of whole multiples of 1/FIXED_ONE, so the order of their terms cannot matter.
-FIXED_ONE = float(1 << 40)
+from qindex.settings import Settings
+from qindex.text.vocabulary import Vocabulary
 
 
-class Vectors(NamedTuple):
-    """Call i has entries offsets[i]:offsets[i + 1], one for each of its terms that the index has.
+class Norms(NamedTuple):
+    """The numbers of each call that depend on the term weights, and so on the labels.
 
-    An entry is the term's number, shifted left, plus its grade; `codes` points into `sizes` and
-    `units`. `scales` brings each call to unit length (or is 1), and `term_counts` is the A or B
-    of the formulas. Both include the terms that the index does not have.
+    Attributes:
+        scales: brings the call to unit length, or is 1 if the measure does not normalise.
+        term_counts: how many of its terms have a weight. These are A and B in the formulas.
     """
 
-    offsets: I64
-    entries: U32
-    codes: U32
-    sizes: F64
-    units: F64
     scales: F64
     term_counts: F32
 
-    def take(self, rows: I64) -> "Vectors":
-        return self._replace(
-            offsets=offsets_of(self.offsets[rows + 1] - self.offsets[rows]),
-            entries=take_rows(self.entries, self.offsets, rows),
-            codes=take_rows(self.codes, self.offsets, rows),
-            scales=self.scales[rows],
-            term_counts=self.term_counts[rows],
-        )
+    @classmethod
+    def compute(cls, forward: ForwardIndex, weights: F64, settings: Settings) -> "Norms":
+        """`weights` has an item for each term number in `forward`."""
+        norms = cls(np.ones(forward.size), np.empty(forward.size, np.float32))
+        sizes = sizes_of(forward.codebook, settings)
+        fill = partial(_fill_norms, forward, weights, sizes, is_normalised(settings), norms)
+        over_spans(fill, forward.size, least=2048, most=65536)
+        return norms
 
 
-class Weighing(NamedTuple):
-    """For each term, its number in the index (or -1) and weight; for each code, size and grade."""
+class Vectors(NamedTuple):
+    """An entry's value is its term's weight × sizes[its code] × scales[its row]."""
 
-    numbers: I64
-    weights: F64
+    forward: ForwardIndex
     sizes: F64
-    grades: U32
+    scales: F64
+    term_counts: F32
 
+    @classmethod
+    def with_norms(cls, forward: ForwardIndex, norms: Norms, settings: Settings) -> "Vectors":
+        return cls(forward, sizes_of(forward.codebook, settings), *norms)
 
-def weigh(quaternions: Quaternions, weighing: Weighing, measure: Measure) -> Vectors:
-    calls, table = len(quaternions), (quaternions.offsets, quaternions.term, quaternions.code)
-    offsets, largest = np.zeros(calls + 1, np.int64), np.empty(calls)
-    over_spans(partial(_survey, table, weighing, offsets[1:], largest), calls, 2048, 65536)
-    np.cumsum(offsets, out=offsets)
-    vectors = Vectors(
-        offsets,
-        entries=np.empty(offsets[-1], np.uint32),
-        codes=np.empty(offsets[-1], np.uint32),
-        sizes=weighing.sizes,
-        units=quaternions.units,
-        scales=np.ones(calls),
-        term_counts=np.empty(calls, np.float32),
-    )
-    to_unit = measure.finish == UNIT_LENGTH
-    over_spans(partial(_fill, table, weighing, largest, to_unit, vectors), calls, 2048, 65536)
-    return vectors
+    @classmethod
+    def encode(cls, calls: Quaternions, vocabulary: Vocabulary, settings: Settings) -> "Vectors":
+        """Calls in the vocabulary's numbering. Unknown terms count only in the norms."""
+        numbers, weights = vocabulary.look_up(calls.terms)
+        forward = ForwardIndex.pack(calls, settings.segments)
+        norms = Norms.compute(forward, weights, settings)
+        return cls.with_norms(forward.take(np.arange(forward.size), numbers), norms, settings)
 
+    @classmethod
+    def concatenate(cls, parts: Sequence["Vectors"]) -> "Vectors":
+        if len(parts) == 1:
+            return parts[0]
+        forwards, *columns = zip(*parts, strict=True)
+        return cls(ForwardIndex.concatenate(forwards), *map(np.concatenate, columns))
 
-def as_matrix(vectors: Vectors, weights: F64) -> Any:
-    from scipy.sparse import csr_array
+    def take(self, rows: I64, numbers: I64) -> "Vectors":
+        """Some calls, with their terms renumbered as in `ForwardIndex.take`."""
+        forward = self.forward.take(rows, numbers)
+        return Vectors(forward, self.sizes, self.scales[rows], self.term_counts[rows])
 
-    terms = (vectors.entries >> GRADE_BITS).view(np.int32)
-    values = weights.astype(np.float32)[terms]
-    values *= vectors.sizes.astype(np.float32)[vectors.codes]
-    values *= np.repeat(vectors.scales.astype(np.float32), np.diff(vectors.offsets))
-    offsets = vectors.offsets.astype(np.int32 if len(terms) < 1 << 31 else np.int64)
-    return csr_array(
-        (values, terms, offsets), shape=(len(vectors.scales), len(weights))
-    ).sorted_indices()
+    def with_small_codebook(self) -> "Vectors":
+        """The same calls, with a codebook no longer than they need. It may repeat a quaternion."""
+        forward = self.forward
+        if len(self.sizes) <= EXACT_LEVELS + len(forward.codes):
+            return self
+        positions = np.arange(EXACT_LEVELS + len(forward.codes), dtype=np.uint32)
+        used = np.concatenate([positions[:EXACT_LEVELS], forward.codes])
+        small = forward._replace(
+            codes=positions[EXACT_LEVELS:], codebook=forward.codebook.take(used)
+        )
+        return self._replace(forward=small, sizes=self.sizes[used])
+
+    def to_matrix(self, weights: F64) -> Any:
+        """The values as a SciPy sparse matrix, with a column for each term."""
+        from scipy.sparse import csr_array
+
+        forward = self.forward
+        values = np.empty(len(forward.entries), np.float32)
+        _fill_values(self, weights, values)
+        offsets = forward.offsets.astype(np.int32 if len(values) < 1 << 31 else np.int64)
+        columns = (forward.entries >> LEVEL_BITS).view(np.int32)
+        matrix = csr_array((values, columns, offsets), shape=(forward.size, len(weights)))
+        matrix.eliminate_zeros()
+        matrix.sort_indices()
+        return matrix
 
 
 @kernel
-def _survey(
-    table: tuple[I64, U32, U32],
-    weighing: Weighing,
-    lengths: I64,
-    largest: F64,
+def _fill_norms(
+    forward: ForwardIndex,
+    weights: F64,
+    sizes: F64,
+    normalise: bool,
+    norms: Norms,
     start: int,
     stop: int,
 ) -> None:
-    """Count each call's entries, and find its largest value, which sets its fixed point."""
-    offsets, term, code = table
-    for call in range(start, stop):
-        length, top = 0, 0.0
-        for at in range(np.uint64(offsets[call]), np.uint64(offsets[call + 1])):
-            value = weighing.weights[term[at]] * weighing.sizes[code[at]]
-            length += (value > 0) & (weighing.numbers[term[at]] >= 0)
-            top = max(top, value)
-        lengths[call], largest[call] = length, top
+    for row in range(start, stop):
+        terms, squares = 0, 0.0
+        for at in range(*span_of(forward, row)):
+            value = weights[term_of(forward.entries[at])] * sizes[code_at(forward, row, at)]
+            terms += value > 0
+            squares += value * value
+        norms.term_counts[row] = terms
+        if normalise and terms:
+            norms.scales[row] = 1 / math.sqrt(squares)
 
 
 @kernel
-def _fill(
-    table: tuple[I64, U32, U32],
-    weighing: Weighing,
-    largest: F64,
-    to_unit: bool,
-    vectors: Vectors,
-    start: int,
-    stop: int,
-) -> None:
-    offsets, term, code = table
-    for call in range(start, stop):
-        entry, terms, squares = np.uint64(vectors.offsets[call]), 0, 0
-        to_fixed = FIXED_ONE / largest[call] ** 2
-        for at in range(np.uint64(offsets[call]), np.uint64(offsets[call + 1])):
-            value = weighing.weights[term[at]] * weighing.sizes[code[at]]
-            if value > 0:
-                terms += 1
-                squares += int(value * value * to_fixed)
-                number = weighing.numbers[term[at]]
-                if number >= 0:
-                    vectors.entries[entry] = number << GRADE_BITS | weighing.grades[code[at]]
-                    vectors.codes[entry] = code[at]
-                    entry += np.uint64(1)
-        vectors.term_counts[call] = terms
-        if to_unit and terms:
-            vectors.scales[call] = math.sqrt(to_fixed / squares)
+def _fill_values(calls: Vectors, weights: F64, values: F32) -> None:
+    forward = calls.forward
+    for row, scale in enumerate(calls.scales):
+        for at in range(*span_of(forward, row)):
+            size = calls.sizes[code_at(forward, row, at)]
+            values[at] = weights[term_of(forward.entries[at])] * size * scale

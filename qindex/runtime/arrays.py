@@ -18,20 +18,29 @@ F64 = NDArray[np.float64]
 
 Key = TypeVar("Key", bound=Hashable)
 
-LINE = 16  # 32-bit items in a cache line
+CACHE_LINE = 16  # in 32-bit items
 
 
 def aligned_floats(count: int) -> F32:
     """Zeros that begin on a cache line, so that no SIMD load or store straddles two."""
-    room = np.zeros(count + LINE, np.float32)
-    start = -room.__array_interface__["data"][0] // room.itemsize % LINE
-    return room[start : start + count]
+    buffer = np.zeros(count + CACHE_LINE, np.float32)
+    start = -buffer.__array_interface__["data"][0] // buffer.itemsize % CACHE_LINE
+    return buffer[start : start + count]
 
 
 def offsets_of(lengths: NDArray[Any] | Sequence[int]) -> I64:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def concatenate_offsets(parts: Sequence[I64]) -> I64:
+    return offsets_of(np.concatenate([np.diff(part) for part in parts]))
+
+
+def group_rows(codes: NDArray[Any]) -> list[I64]:
+    """For each code from 0 to the largest, the rows that have it, in ascending order."""
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
 def rows_of(offsets: I64) -> I64:
@@ -62,22 +71,22 @@ def batches(items: Iterable[Any], size: int) -> Iterable[list[Any]]:
 
 
 class Growing:
-    """An array to append to. Its spare room is never written, and so takes no memory."""
+    """An array to append to. Its spare buffer is never written, and so takes no memory."""
 
     def __init__(self, dtype: DTypeLike) -> None:
-        self._room, self._size = np.empty(0, dtype), 0
+        self._buffer, self._size = np.empty(0, dtype), 0
 
     def extend(self, values: NDArray[Any]) -> None:
         size = self._size + len(values)
-        if size > len(self._room):
-            room = np.empty(2 * size, self._room.dtype)
-            room[: self._size], self._room = self._room[: self._size], room
-        self._room[self._size : size], self._size = values, size
+        if size > len(self._buffer):
+            buffer = np.empty(2 * size, self._buffer.dtype)
+            buffer[: self._size], self._buffer = self._buffer[: self._size], buffer
+        self._buffer[self._size : size], self._size = values, size
 
     def array(self) -> NDArray[Any]:
         """The values, once all are there."""
-        self._room.resize(self._size, refcheck=False)
-        return self._room
+        self._buffer.resize(self._size, refcheck=False)
+        return self._buffer
 
 
 class Numbering(dict[Key, int], Generic[Key]):

@@ -1,114 +1,130 @@
-"""Approximate search: FAISS and the rare words each shortlist, and the exact distance reranks."""
+"""Approximate search: FAISS and the rare terms each give candidates, which are reranked exactly."""
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from qindex.quaternions.feature_map import sparse_basis
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import I64, U8, U32
+from qindex.runtime.arrays import F32, I64, U8, U32
 from qindex.runtime.progress import track
 from qindex.runtime.threads import in_parallel, spans
 from qindex.search.ivfpq import IvfPq
-from qindex.search.list_scan import Districts
-from qindex.search.projection import Projection
+from qindex.search.list_scan import ListSearchers
+from qindex.search.projection import MappedCalls, Projection
 from qindex.search.row_filter import NO_FILTER, RowFilter
 from qindex.search.searcher import Searcher, TopK
-from qindex.search.topk import Reach, Work
+from qindex.search.topk import ScanParams, Work
 
-# Fewer neighbours than this would say too little about how near the nearest are.
+# With fewer neighbours than this, the margin would be estimated from too few calls.
 LEAST_DEPTH = 10
-_FIRST_SCAN = 0.02  # of a query's postings, times the root of the depth
+_FIRST_SCAN = 0.02  # of a query's postings, times the square root of the depth
 
 
-class Shortlisting(NamedTuple):
-    """How hard to look: the words' reach, and the cells that FAISS probes and calls it lists."""
+class Shortlist(NamedTuple):
+    """Scan the rare terms, and take `faiss_candidates` more from the `probes` best IVF lists."""
 
-    share: float
-    caution: float
+    scan: ScanParams
     probes: int
-    by_faiss: int
+    faiss_candidates: int
 
     @classmethod
-    def at(cls, caution: float, k: int) -> "Shortlisting":
-        """Caution is the one thing calibrated: the search mends a poor start by itself."""
+    def with_margin(cls, margin: float, k: int) -> "Shortlist":
+        """Only the margin is tuned. The search scans more by itself if it needs to."""
         depth = max(k, LEAST_DEPTH)
-        return cls(_FIRST_SCAN * math.sqrt(depth), caution, 1 + depth // 16, depth)
+        scan = ScanParams(_FIRST_SCAN * math.sqrt(depth), float(margin))
+        return cls(scan, 1 + depth // 16, depth)
 
 
-class Canvassing(NamedTuple):
-    """Search every call in this many of FAISS's cells."""
+class ListScan(NamedTuple):
+    """Search the `probes` best IVF lists exhaustively."""
 
     probes: int
 
 
-Effort = Shortlisting | Canvassing
+Effort = Shortlist | ListScan
 
 
 @dataclass(frozen=True, eq=False)
 class Sketches:
-    """How calls are sketched, and the stored calls' sketches."""
+    """The projection, and the stored calls' quantised sketches."""
 
     projection: Projection
-    cells: IvfPq
+    ivfpq: IvfPq
 
     @classmethod
     def fit(cls, searcher: Searcher, sample: I64) -> "Sketches":
-        lifted, vocabulary = searcher.lifted(searcher.space.calls), searcher.vocabulary
-        frequencies = searcher.space.postings.frequencies
-        projection = Projection.fit(lifted, sample, vocabulary, frequencies)
-        sketched = projection.sketch(lifted, sample, projection.places(vocabulary))
-        empty = cls(projection, IvfPq.fit(sketched, len(searcher)))
-        return empty.with_calls(searcher, searcher.space.calls)
+        """Train on some of the searcher's rows. The result holds no calls yet."""
+        vocabulary, mapped = searcher.vocabulary, _mapped(searcher, searcher.vectors(sample))
+        frequencies = np.append(searcher.index.postings.frequencies, 0)[searcher.index.local_terms]
+        projection = Projection.fit(mapped, vocabulary, frequencies, len(searcher))
+        sketches = projection.sketch(
+            mapped, np.arange(len(sample)), projection.positions(vocabulary)
+        )
+        return cls(projection, IvfPq.fit(sketches, len(searcher)))
 
-    def with_calls(self, searcher: Searcher, calls: Vectors) -> "Sketches":
-        lifted, places = searcher.lifted(calls), self.projection.places(searcher.vocabulary)
+    def __len__(self) -> int:
+        return len(self.ivfpq.lists)
+
+    def fits(self, searcher: Searcher) -> bool:
+        """Whether these sketches can be those of the searcher's calls."""
+        axes = len(sparse_basis(searcher.settings.segments, searcher.index.measure)[0])
+        return len(self) == len(searcher) and self.projection.matrix.shape[1] == axes
+
+    def completed(self, searcher: Searcher) -> "Sketches":
+        """These sketches, which are those of the searcher's first rows, and those of the rest."""
+        first, mapped = len(self), _mapped(searcher, searcher.index.calls)
+        positions = self.projection.positions(searcher.vocabulary)[searcher.term_numbers]
 
         def encode(span: tuple[int, int]) -> tuple[U32, U8]:
-            return self.cells.encode(self.projection.sketch(lifted, np.arange(*span), places))
+            rows = first + np.arange(*span)
+            return self.ivfpq.encode(self.projection.sketch(mapped, rows, positions))
 
-        pieces = spans(len(calls.scales), least=1024, most=4096)
+        pieces = spans(len(searcher) - first, least=1024, most=4096)
         encoded = track(in_parallel(encode, pieces), "Sketching", len(pieces))
-        return Sketches(self.projection, self.cells.with_calls(encoded))
+        return Sketches(self.projection, self.ivfpq.with_calls(encoded))
 
 
-class Shortlister:
-    """Approximate search over a searcher's calls."""
-
+class ApproximateSearcher:
     def __init__(self, searcher: Searcher, sketches: Sketches) -> None:
-        self.searcher, self.cells, self._projection = searcher, sketches.cells, sketches.projection
-        self._places = sketches.projection.places(searcher.vocabulary)
+        self.searcher, self.ivfpq, self._projection = searcher, sketches.ivfpq, sketches.projection
+        self._positions = sketches.projection.positions(searcher.vocabulary)
 
     def search(
-        self, queries: Vectors, k: int, effort: Effort, limits: RowFilter = NO_FILTER
-    ) -> TopK:
-        """The nearest of the shortlisted calls. `limits` may hide calls, but not filter them."""
-        return self.search_counting(queries, k, effort, limits)[0]
-
-    def search_counting(
-        self, queries: Vectors, k: int, effort: Effort, limits: RowFilter
+        self, queries: Vectors, k: int, effort: Effort, row_filter: RowFilter = NO_FILTER
     ) -> tuple[TopK, Work]:
-        lifted, depth = self.searcher.lifted(queries), max(k, LEAST_DEPTH)
-        sketch = partial(self._projection.sketch, lifted, places=self._places)
+        """The k nearest candidates of each query, and the work that all the queries took."""
+        searcher, depth = self.searcher, max(k, LEAST_DEPTH)
+        mapped = _mapped(searcher, queries)
 
-        def canvass(asked: I64, heaps: I64) -> Work:
-            cells = self.cells.nearest(sketch(asked), effort.probes)
-            return self._districts.pursue(queries, asked, limits, cells, heaps)
+        def sketch(query_ids: I64) -> F32:
+            return self._projection.sketch(mapped, query_ids, self._positions)
 
-        def by_faiss(size: int, asked: I64) -> I64:
-            return self.cells.shortlist(sketch(asked), effort.probes, min(size, len(self.searcher)))
+        if isinstance(effort, ListScan):
+            list_searchers = self._list_searchers
 
-        if isinstance(effort, Canvassing):
-            _ = self._districts  # laid out once, on all cores
-            nearest, work = self.searcher.gather(len(queries.scales), depth, canvass, together=256)
+            def scan_lists(query_ids: I64, heaps: I64) -> Work:
+                lists = self.ivfpq.nearest_lists(sketch(query_ids), effort.probes)
+                return list_searchers.search(queries, query_ids, row_filter, lists, heaps)
+
+            top, work = searcher.collect(len(queries.scales), depth, scan_lists, least=256)
         else:
-            reach = Reach(float(effort.share), float(effort.caution))
-            hints = partial(by_faiss, effort.by_faiss) if effort.by_faiss else None
-            nearest, work = self.searcher.search(queries, depth, limits, reach, hints)
-        return nearest.first(k), work
+            count = min(effort.faiss_candidates, len(searcher))
+
+            def shortlist(query_ids: I64) -> I64:
+                return self.ivfpq.search(sketch(query_ids), effort.probes, count)
+
+            shortlister = shortlist if count else None
+            top, work = searcher.search(queries, depth, row_filter, effort.scan, shortlister)
+        return top.first(k) if k < depth else top, work
 
     @cached_property
-    def _districts(self) -> Districts:
-        return Districts(self.searcher, self.cells.cell)
+    def _list_searchers(self) -> ListSearchers:
+        return ListSearchers(self.searcher, self.ivfpq.lists)
+
+
+def _mapped(searcher: Searcher, calls: Vectors) -> MappedCalls:
+    return MappedCalls.from_vectors(calls, searcher.settings.segments, searcher.index.measure)

@@ -1,113 +1,128 @@
-"""Find the effort that reaches each recall, with stored calls as the queries."""
+"""Measure the recall of each search effort, with stored calls as the queries."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from functools import lru_cache
 from itertools import product
-from operator import itemgetter
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import F64, I64, Bools
-from qindex.search.approximate import LEAST_DEPTH, Canvassing, Effort, Shortlister, Shortlisting
+from qindex.runtime.arrays import I64
+from qindex.search.approximate import LEAST_DEPTH, ApproximateSearcher, Effort, ListScan, Shortlist
 from qindex.search.row_filter import RowFilter
 from qindex.search.searcher import TopK
-from qindex.search.topk import EVERY_TERM
+from qindex.search.topk import EXACT
 
-CAUTIONS = (0.7, 1.4, 2.1, 3.0, 4.5, 7.0, 12.0)
-_CELL_SHARES = (0.03, 0.06, 0.12, 0.24)
-# New calls are often harder than stored ones, which can have near copies. So cells are given a
-# margin, and caution is at least this much for each factor of e by which misses are to fall.
-_SPARE_CELLS, _CAUTION = 1.3, 0.28
-# Canvassing takes a second copy of the calls, and pays only for many calls of few terms.
-FEWEST_TO_CANVASS, _FEW_TERMS = 250_000, 10_000
+Method = Literal["shortlist", "list-scan"]
+
+MARGINS = (0.7, 1.4, 2.1, 3.0, 4.5, 7.0, 12.0)
+_LIST_SHARES = (0.03, 0.06, 0.12, 0.24)
 _DEPTHS = (LEAST_DEPTH, 32)
 _HIGH_ENOUGH = 0.994
-# Recall is promised this many standard errors below what the sample shows.
-_ERRORS = 1.0
-# What FAISS costs a query, in postings read: a fixed part, and a part for each of its terms.
-_FAISS_QUERY, _FAISS_TERM = 8000, 50
+# New calls are often harder than stored ones, which can have near copies. So a list scan probes
+# more lists than were needed, and the margin is at least this multiple of −ln(1 − recall).
+_SPARE_PROBES, _LEAST_MARGIN = 1.3, 0.28
+# A list scan needs a second copy of the calls, and pays only for many calls with few terms.
+_FEWEST_CALLS_FOR_LISTS, _MOST_TERMS_FOR_LISTS = 250_000, 10_000
+# What FAISS costs a query, in postings read: a fixed part, and a part for each term.
+_FAISS_COST, _FAISS_TERM_COST = 8000, 50
 
-Trial = tuple[int, bool, float, float, float]
 
+class Trial(NamedTuple):
+    """One effort at one depth.
 
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """A line for each trial. Those of one depth and kind go by rising amount and recall.
-
-    An amount is a caution, or where `canvasses` is true, a number of cells.
+    Attributes:
+        amount: the margin of a shortlist, or the probes of a list scan.
+        recall: as measured, less one standard error.
+        cost: as a share of that of exact search.
     """
 
-    depths: I64
-    canvasses: Bools
-    amounts: F64
-    recalls: F64
-    work_against_exact: F64
-
-    @classmethod
-    def of(cls, trials: Sequence[Trial]) -> "Calibration":
-        return cls(*map(np.array, zip(*trials, strict=True)))
-
-    @property
-    def trials(self) -> list[Trial]:
-        return list(zip(*(column.tolist() for column in astuple(self)), strict=True))
-
-    def choose(self, k: int, recall: float) -> tuple[Effort, float] | None:
-        """The least effort for this recall at depth k, and its work as a share of exact's."""
-        at_depth = self.depths == next((depth for depth in _DEPTHS if depth >= k), _DEPTHS[-1])
-        choices = []
-        # Deeper neighbours lie in more cells, so canvassing holds only as deep as it was tried.
-        for canvasses in (False, True) if k <= _DEPTHS[-1] else (False,):
-            lines = at_depth & (self.canvasses == canvasses)
-            if recall <= self.recalls[lines].max(initial=0):
-                # Misses fall by about the same factor for each step of effort.
-                reached, wanted = -np.log(1 - self.recalls[lines]), -math.log(1 - recall)
-                amount = float(np.interp(wanted, reached, self.amounts[lines]))
-                amount = _SPARE_CELLS * amount if canvasses else max(amount, _CAUTION * wanted)
-                work = float(np.interp(amount, self.amounts[lines], self.work_against_exact[lines]))
-                choices.append((_effort(canvasses, amount, k), work))
-        return min(choices, key=itemgetter(1), default=None)
-
-    def is_valid(self) -> bool:
-        return all(column.shape == (self.depths.size,) for column in astuple(self))
+    depth: int
+    method: Method
+    amount: float
+    recall: float
+    cost: float
 
 
-def calibrate(shortlister: Shortlister, queries: Vectors, limits: RowFilter) -> Calibration:
-    searcher, trials = shortlister.searcher, list[Trial]()
-    truth, exact = searcher.search(queries, _DEPTHS[-1], limits, EVERY_TERM)
-    in_faiss = _FAISS_QUERY + _FAISS_TERM * len(queries.entries) / len(queries.scales)
-    kinds: dict[bool, Sequence[float]] = {False: CAUTIONS}
-    is_selective = searcher.settings.selects_terms and searcher.vocabulary.size <= _FEW_TERMS
-    if is_selective and len(searcher) >= FEWEST_TO_CANVASS:
-        kinds[True] = tuple(share * len(shortlister.cells.centroids) for share in _CELL_SHARES)
-    for depth, (canvasses, amounts) in product(_DEPTHS, kinds.items()):
+class Choice(NamedTuple):
+    effort: Effort
+    cost: float
+
+
+@lru_cache(maxsize=4096)
+def choose_effort(trials: tuple[Trial, ...], k: int, recall: float) -> Choice | None:
+    """The cheapest effort that reaches this recall at depth k, or None if no trial did."""
+    depth = next((depth for depth in _DEPTHS if depth >= k), _DEPTHS[-1])
+    # Deeper neighbours lie in more lists, so a list scan holds only as deep as it was tried.
+    methods: list[Method] = ["shortlist", "list-scan"] if k <= depth else ["shortlist"]
+    choices = []
+    for method in methods:
+        own = [trial[2:] for trial in trials if trial[:2] == (depth, method)]
+        amounts, recalls, costs = np.reshape(own, (-1, 3)).T
+        if recall <= recalls.max(initial=0):
+            # Misses fall by about the same factor with each step of effort.
+            wanted = -math.log(1 - recall)
+            amount = float(np.interp(wanted, -np.log(1 - recalls), amounts))
+            if method == "shortlist":
+                amount = max(amount, _LEAST_MARGIN * wanted)
+            else:
+                amount *= _SPARE_PROBES
+            cost = float(np.interp(amount, amounts, costs))
+            choices.append(Choice(_effort(method, amount, k), cost))
+    return min(choices, key=lambda choice: choice.cost, default=None)
+
+
+def autotune(
+    approximate: ApproximateSearcher,
+    queries: Vectors,
+    row_filter: RowFilter,
+    methods: Sequence[Method] | None = None,
+) -> tuple[Trial, ...]:
+    """Try rising efforts of each method, by default of those that suit the calls."""
+    searcher, trials = approximate.searcher, list[Trial]()
+    truth, exact_work = searcher.search(queries, _DEPTHS[-1], row_filter, EXACT)
+    faiss_cost = _FAISS_COST * len(queries.scales) + _FAISS_TERM_COST * queries.term_counts.sum()
+    lists = len(approximate.ivfpq.centroids)
+    amounts = {"shortlist": MARGINS, "list-scan": [share * lists for share in _LIST_SHARES]}
+    for depth, method in product(_DEPTHS, methods or _suitable_methods(approximate)):
         best = 0.0
-        for amount in amounts:
-            effort = _effort(canvasses, amount, depth)
-            found, work = shortlister.search_counting(queries, depth, effort, limits)
-            best = max(best, _promised_recall(found, truth.first(depth)))
-            share = (work.price(searcher.space) + in_faiss) / exact.price(searcher.space)
-            trials.append((depth, canvasses, amount, best, share))
+        for amount in amounts[method]:
+            effort = _effort(method, amount, depth)
+            found, work = approximate.search(queries, depth, effort, row_filter)
+            best = max(best, _recall_less_error(found, truth.first(depth)))
+            cost = (work.cost(searcher.index) + faiss_cost) / exact_work.cost(searcher.index)
+            trials.append(Trial(depth, method, amount, best, float(cost)))
             if best >= _HIGH_ENOUGH:
                 break
-    return Calibration.of(trials)
+    return tuple(trials)
 
 
-def _effort(canvasses: bool, amount: float, k: int) -> Effort:
-    return Canvassing(math.ceil(amount)) if canvasses else Shortlisting.at(amount, k)
-
-
-def hits_of(found: TopK, truth: TopK) -> tuple[I64, I64]:
-    """The true neighbours that each query found, ties with the last counted, and that it has."""
+def count_hits(found: TopK, truth: TopK) -> tuple[I64, I64]:
+    """How many true neighbours each query found, and how many it has. Ties count as found."""
     wanted = (truth.rows >= 0).sum(axis=1)
     as_near = (found.rows >= 0) & (found.similarities >= truth.similarities[:, -1:])
     return as_near.sum(axis=1), wanted
 
 
-def _promised_recall(found: TopK, truth: TopK) -> float:
-    hits, wanted = hits_of(found, truth)
+def _suitable_methods(approximate: ApproximateSearcher) -> list[Method]:
+    searcher = approximate.searcher
+    is_small = searcher.settings.selects_terms and searcher.vocabulary.size <= _MOST_TERMS_FOR_LISTS
+    if is_small and len(searcher) >= _FEWEST_CALLS_FOR_LISTS:
+        return ["shortlist", "list-scan"]
+    return ["shortlist"]
+
+
+def _effort(method: Method, amount: float, k: int) -> Effort:
+    return (
+        Shortlist.with_margin(amount, k) if method == "shortlist" else ListScan(math.ceil(amount))
+    )
+
+
+def _recall_less_error(found: TopK, truth: TopK) -> float:
+    hits, wanted = count_hits(found, truth)
     missed = wanted - hits
-    # One miss is added, since a small sample that shows none proves little.
+    # One miss is added to the variance, because a small sample without any proves little.
     error = np.sqrt(len(missed) * missed.var() + 1)
-    return float(1 - (missed.sum() + _ERRORS * error) / max(wanted.sum(), 1))
+    return float(1 - (missed.sum() + error) / max(wanted.sum(), 1))

@@ -1,6 +1,6 @@
 """The FAISS shortlist: sketches in an inverted file, product-quantised and fast-scanned.
 
-What FAISS learns and encodes is kept as plain arrays, and its index is put together from them.
+What FAISS trains and encodes is stored as plain arrays, and its index is assembled from them.
 FAISS's own format is never read, since it can name other files to open.
 """
 
@@ -26,19 +26,19 @@ _ITERATIONS = 8
 
 @dataclass(frozen=True, eq=False)
 class IvfPq:
-    """`centroids` and `codebook` are learnt; `cell` and `codes` have a row for each call."""
+    """`centroids` and `codebook` are trained. `lists` and `codes` have a row for each call."""
 
     centroids: F32
     codebook: F32
-    cell: U32
+    lists: U32
     codes: U8
 
     @classmethod
     def fit(cls, sample: F32, calls: int) -> "IvfPq":
-        """Empty cells, enough for so many calls."""
+        """An empty index, with enough lists for so many calls."""
         # FAISS refuses fewer rows than centroids, so a tiny sample is repeated.
         sample = np.resize(sample, (max(len(sample), 1 << _BITS), DIMENSIONS))
-        count = max(math.isqrt(calls) // 2, 1)
+        count = list_count(calls)
         means = faiss.Kmeans(
             DIMENSIONS, count, niter=_ITERATIONS, spherical=True, min_points_per_centroid=1
         )
@@ -51,18 +51,22 @@ class IvfPq:
         nothing = np.zeros(0, np.uint32), np.zeros((0, _CODE_BYTES), np.uint8)
         return cls(means.centroids, codebook, *nothing)
 
+    def suits(self, calls: int) -> bool:
+        """Whether it was trained for at least about half as many calls."""
+        return list_count(calls // 2) <= len(self.centroids)
+
     def encode(self, sketches: F32) -> tuple[U32, U8]:
         index = self._empty_index()
         with _one_thread():
-            cell = index.quantizer.assign(sketches, 1).ravel().astype(np.uint32)
-            return cell, index.pq.compute_codes(sketches)
+            lists = index.quantizer.assign(sketches, 1).ravel().astype(np.uint32)
+            return lists, index.pq.compute_codes(sketches)
 
     def with_calls(self, encoded: Iterable[tuple[U32, U8]]) -> "IvfPq":
-        cell, codes = zip((self.cell, self.codes), *encoded, strict=True)
-        return replace(self, cell=np.concatenate(cell), codes=np.concatenate(codes))
+        lists, codes = zip((self.lists, self.codes), *encoded, strict=True)
+        return replace(self, lists=np.concatenate(lists), codes=np.concatenate(codes))
 
-    def shortlist(self, sketches: F32, probes: int, size: int) -> I64:
-        """For each sketch the `size` best rows in its `probes` best cells, best first, then -1."""
+    def search(self, sketches: F32, probes: int, size: int) -> I64:
+        """For each sketch the `size` best rows in its `probes` best lists, best first, then -1."""
         rows = np.full((len(sketches), 0), -1)
         if size and len(sketches):
             with _one_thread():
@@ -70,11 +74,11 @@ class IvfPq:
                 _, rows = self._index.search(sketches, size, params=parameters)
         return rows
 
-    def nearest(self, sketches: F32, probes: int) -> I64:
-        """For each sketch, its best cells."""
+    def nearest_lists(self, sketches: F32, probes: int) -> I64:
+        """For each sketch, its best lists."""
         with _one_thread():
-            cells: I64 = self._index.quantizer.assign(sketches, probes)
-        return cells
+            lists: I64 = self._index.quantizer.assign(sketches, probes)
+        return lists
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_index"}
@@ -84,8 +88,8 @@ class IvfPq:
             self.centroids.shape[1:] == (DIMENSIONS,)
             and len(self.centroids) > 0
             and self.codebook.shape == _CODEBOOK_SHAPE
-            and all_below(self.cell, len(self.centroids))
-            and self.codes.shape == (len(self.cell), _CODE_BYTES)
+            and all_below(self.lists, len(self.centroids))
+            and self.codes.shape == (len(self.lists), _CODE_BYTES)
         )
 
     def _empty_index(self) -> Any:
@@ -100,13 +104,19 @@ class IvfPq:
     @cached_property
     def _index(self) -> Any:
         plain = self._empty_index()
-        # FAISS's standalone code: the cell's number, low byte first, and then the call's codes.
-        cell = self.cell.astype("<u4").view(np.uint8).reshape(-1, 4)[:, : plain.coarse_code_size()]
+        # FAISS's standalone code: the list's number, low byte first, and then the call's codes.
+        lists = (
+            self.lists.astype("<u4").view(np.uint8).reshape(-1, 4)[:, : plain.coarse_code_size()]
+        )
         with _one_thread():
-            plain.add_sa_codes(np.hstack([cell, self.codes]))
+            plain.add_sa_codes(np.hstack([lists, self.codes]))
             fast = faiss.IndexIVFPQFastScan(plain)
         fast.referenced_objects = [plain]  # which owns the coarse quantiser
         return fast
+
+
+def list_count(calls: int) -> int:
+    return max(math.isqrt(calls) // 2, 1)
 
 
 @contextmanager

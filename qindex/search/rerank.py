@@ -1,181 +1,113 @@
-"""Score candidates exactly and keep the nearest. Every search ends here, so all report alike.
+"""Score candidates exactly and keep the top k. Exact and approximate search both end here.
 
-A candidate is first given a ceiling from the grades alone, with no branch in the loop. Only one
-whose ceiling reaches the nearest calls found so far is then scored in full.
+Each candidate first gets an upper bound from the levels alone, in a loop without branches. It is
+scored in full only if that bound reaches the k-th best score so far.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from qindex.quaternions.distance import UNIT_LENGTH, closeness, similarity
-from qindex.quaternions.quantisation import GRADE_BITS, GRADES, OWN_GRADES
-from qindex.quaternions.vectors import FIXED_ONE, Vectors
-from qindex.runtime.arrays import F32, F64, I64, LINE, U32
+from qindex.quaternions.distance import UNIT_LENGTH, similarity
+from qindex.quaternions.forward import ForwardIndex, level_of, term_of
+from qindex.quaternions.vectors import Vectors
+from qindex.runtime.arrays import CACHE_LINE, F32, F64, I64
 from qindex.runtime.kernels import inline, prefetch
 from qindex.search.inverted_index import InvertedIndex
-from qindex.search.select import cutoff, replace_least
+from qindex.search.query_table import QueryTable, exact_sum
+from qindex.search.select import cutoff, replace_smallest
 
-# A neighbour is one integer that sorts as neighbours do: its similarity, then its rank reversed.
-# Rounding the similarity to 2⁻³⁰ lets sums that are equal on paper tie in fact.
-NO_NEIGHBOUR = -1
+# A heap item is one integer that sorts as neighbours do: by similarity, then by rank reversed.
+# The similarity is rounded to 2⁻³⁰, so that sums which are mathematically equal do tie.
+EMPTY = -1
 _STEPS = float(1 << 30)
 _RANKS = 1 << 32
 
-_TRACE = 1e-30
-_AHEAD = 4  # candidates being fetched while one is scored
-
-
-class Probe(NamedTuple):
-    """One query, spread out for look-up: slots[term] is 0, or its place in the other arrays.
-
-    Place 0 has no weight, so a term that the query lacks adds nothing to a sum. `matches` is
-    room to list the entries that a call shares with it.
-    """
-
-    slots: U32
-    terms: U32
-    weights: F64
-    rough_weights: F32
-    grades: U32
-    codes: U32
-    matches: I64
-
-
-def make_probe(space: InvertedIndex, queries: Vectors) -> Probe:
-    places = int(queries.term_counts.max(initial=0)) + 1
-    return Probe(
-        np.zeros(len(space.weights), np.uint32),
-        np.zeros(places, np.uint32),
-        np.zeros(places),
-        np.zeros(places, np.float32),
-        np.zeros(places, np.uint32),
-        np.zeros(places, np.uint32),
-        np.zeros(places, np.int64),
-    )
-
-
-def unpack(neighbours: I64) -> tuple[I64, F64]:
-    """The ranks and similarities of neighbours. Those of NO_NEIGHBOUR are 0 and 0."""
-    return ~neighbours & _RANKS - 1, np.maximum(neighbours >> 32, 0) / _STEPS
-
-
-@inline
-def load(probe: Probe, space: InvertedIndex, queries: Vectors, query: int) -> int:
-    """Spread a query out at places 1 and up. Returns how many terms it has there.
-
-    A weight is the query's side of a term's product, times the stored calls' weight for the term.
-    """
-    start, stop = queries.offsets[query], queries.offsets[query + 1]
-    for place, at in enumerate(range(start, stop), 1):
-        term, code = queries.entries[at] >> GRADE_BITS, queries.codes[at]
-        weight = space.weights[term] ** 2 * queries.sizes[code] * queries.scales[query]
-        probe.slots[term], probe.terms[place], probe.codes[place] = place, term, code
-        probe.weights[place] = probe.rough_weights[place] = weight
-        probe.grades[place] = queries.entries[at] % GRADES
-    return int(stop - start)
-
-
-@inline
-def unload(probe: Probe, queries: Vectors, query: int) -> None:
-    for entry in queries.entries[queries.offsets[query] : queries.offsets[query + 1]]:
-        probe.slots[entry >> GRADE_BITS] = 0
-
-
-@inline
-def exact_sum(space: InvertedIndex, queries: Vectors, probe: Probe, row: int) -> tuple[float, int]:
-    """The sum over the terms that the loaded query shares with a call, and their number."""
-    calls, shared = space.calls, np.uint64(0)
-    for at in range(np.uint64(calls.offsets[row]), np.uint64(calls.offsets[row + 1])):
-        probe.matches[shared] = at
-        shared += np.uint64(probe.slots[np.uint64(calls.entries[at] >> GRADE_BITS)] != 0)
-    to_fixed, total = calls.scales[row] * FIXED_ONE, 0
-    for match in probe.matches[:shared]:
-        entry, code = calls.entries[np.uint64(match)], calls.codes[np.uint64(match)]
-        place, grade = probe.slots[np.uint64(entry >> GRADE_BITS)], np.uint64(entry % GRADES)
-        if grade < OWN_GRADES and probe.grades[place] < OWN_GRADES:
-            close = space.closeness[probe.grades[place], grade]
-        else:
-            close = closeness(space.measure, queries.units[probe.codes[place]], calls.units[code])
-        total += int(probe.weights[place] * calls.sizes[code] * close * to_fixed)
-    return total / FIXED_ONE, int(np.int64(shared))
-
-
-@inline
-def _ceiling(space: InvertedIndex, probe: Probe, row: int, query_terms: float) -> float:
-    calls, total, shared = space.calls, np.float32(0), 0
-    entries = calls.entries[calls.offsets[row] : calls.offsets[row + 1]]
-    for entry in entries:
-        place = probe.slots[np.uint64(entry >> GRADE_BITS)]
-        ceiling = space.ceilings[probe.grades[place], np.uint64(entry % GRADES)]
-        total += probe.rough_weights[place] * ceiling
-    if space.measure.finish != UNIT_LENGTH:
-        for entry in entries:
-            shared += probe.slots[np.uint64(entry >> GRADE_BITS)] != 0
-    terms, measure = query_terms + len(entries), space.measure
-    scaled = total * space.postings.scales[row]
-    return similarity(measure.finish, scaled, shared, terms, measure.vocabulary_size)
-
-
-@inline
-def floor_of(heap: I64, query_terms: float) -> float:
-    """The ceiling below which a call cannot enter the heap, with room for single precision."""
-    return float((heap[0] >> 32) / _STEPS * (1 - 1e-5 - 2e-7 * query_terms) - 2 / _STEPS)
-
-
-@inline
-def _fill_ceilings(
-    space: InvertedIndex, probe: Probe, query_terms: float, rows: I64, ceilings: F32
-) -> None:
-    calls = space.calls
-    for row in rows:
-        prefetch(calls.offsets, row)
-        prefetch(space.postings.scales, row)
-    for at in range(-_AHEAD, len(rows)):
-        if at + _AHEAD < len(rows):
-            fetch(calls.entries, calls.offsets, rows[at + _AHEAD])
-        if at >= 0:
-            ceilings[at] = max(_ceiling(space, probe, rows[at], query_terms), _TRACE)
+_SMALLEST_BOUND = 1e-30
+_PREFETCH_DISTANCE = 4  # in candidates
 
 
 @inline
 def rerank(
-    space: InvertedIndex,
+    index: InvertedIndex,
     queries: Vectors,
     query: int,
-    probe: Probe,
+    table: QueryTable,
     rows: I64,
-    ceilings: F32,
+    bounds: F32,
     heap: I64,
 ) -> None:
-    """Offer distinct rows to a min-heap of the loaded query's neighbours.
+    """Offer distinct rows to the loaded query's min-heap.
 
-    Writes each row's ceiling, a positive number, to `ceilings`.
+    Also writes each row's upper bound, which is positive, to `bounds`.
     """
-    calls, measure, query_terms = space.calls, space.measure, float(queries.term_counts[query])
-    _fill_ceilings(space, probe, query_terms, rows, ceilings)
-    # The likeliest go first, which raises the floor so far that few others need scoring.
-    likely = max(cutoff(ceilings, None, len(heap)), floor_of(heap, query_terms))
+    calls, measure, query_terms = index.calls, index.measure, float(queries.term_counts[query])
+    _fill_upper_bounds(index, table, query_terms, rows, bounds)
+    # The k highest bounds go first. That raises the threshold so far that few others are scored.
+    likely = max(cutoff(bounds, None, len(heap)), threshold_of(heap, query_terms))
     for at, row in enumerate(rows):
-        if ceilings[at] >= likely:
-            fetch(calls.codes, calls.offsets, row)
+        if bounds[at] >= likely:
+            prefetch(calls.forward.code_offsets, row)
             prefetch(calls.scales, row)
             prefetch(calls.term_counts, row)
-            prefetch(space.ranks, row)
+            prefetch(index.ranks, row)
     for first in (True, False):
         for at, row in enumerate(rows):
-            if (ceilings[at] >= likely) != first or ceilings[at] < floor_of(heap, query_terms):
+            if (bounds[at] >= likely) != first or bounds[at] < threshold_of(heap, query_terms):
                 continue
-            total, shared = exact_sum(space, queries, probe, row)
+            total, shared = exact_sum(table, queries, calls, row, measure, index.closeness)
             terms = query_terms + calls.term_counts[row]
-            score = similarity(measure.finish, total, shared, terms, measure.vocabulary_size)
-            key = int(min(score, 1.0) * _STEPS + 0.5) * _RANKS + _RANKS - 1 - space.ranks[row]
+            score = similarity(measure.normalisation, total, shared, terms, measure.vocabulary_size)
+            key = int(min(score, 1.0) * _STEPS + 0.5) * _RANKS + _RANKS - 1 - index.ranks[row]
             if shared and key > heap[0]:
-                replace_least(heap, key)
+                replace_smallest(heap, key)
 
 
 @inline
-def fetch(values: U32, offsets: I64, row: int) -> None:
-    """Start loading a row into the cache."""
-    for at in range(offsets[row], offsets[row + 1] + LINE - 1, LINE):
-        prefetch(values, at)
+def threshold_of(heap: I64, query_terms: float) -> float:
+    """The upper bound that a call needs to enter the heap, less the error of single precision."""
+    return float((heap[0] >> 32) / _STEPS * (1 - 1e-5 - 2e-7 * query_terms) - 2 / _STEPS)
+
+
+@inline
+def drain(heap: I64, order: I64, rows: I64, similarities: F64) -> None:
+    """Empty a heap into `rows` and `similarities`, best first. `order` gives each rank's row."""
+    for size in range(len(heap) - 1, -1, -1):
+        key = heap[0]
+        replace_smallest(heap[: max(size, 1)], heap[size])
+        rows[size] = -1 if key == EMPTY else order[~key & _RANKS - 1]
+        similarities[size] = max(key >> 32, 0) / _STEPS
+
+
+@inline
+def prefetch_row(forward: ForwardIndex, row: int) -> None:
+    for at in range(forward.offsets[row], forward.offsets[row + 1] + CACHE_LINE - 1, CACHE_LINE):
+        prefetch(forward.entries, at)
+
+
+@inline
+def _fill_upper_bounds(
+    index: InvertedIndex, table: QueryTable, query_terms: float, rows: I64, bounds: F32
+) -> None:
+    forward = index.calls.forward
+    for row in rows:
+        prefetch(forward.offsets, row)
+        prefetch(index.scales, row)
+    for at in range(-_PREFETCH_DISTANCE, len(rows)):
+        if at + _PREFETCH_DISTANCE < len(rows):
+            prefetch_row(forward, rows[at + _PREFETCH_DISTANCE])
+        if at >= 0:
+            bounds[at] = max(_upper_bound(index, table, rows[at], query_terms), _SMALLEST_BOUND)
+
+
+@inline
+def _upper_bound(index: InvertedIndex, table: QueryTable, row: int, query_terms: float) -> float:
+    forward, measure, total = index.calls.forward, index.measure, np.float32(0)
+    entries = forward.entries[forward.offsets[row] : forward.offsets[row + 1]]
+    for entry in entries:
+        slot = table.slots[term_of(entry)]
+        total += table.weights32[slot] * index.upper_bounds[table.levels[slot], level_of(entry)]
+    if measure.normalisation == UNIT_LENGTH:
+        return float(total * index.scales[row])
+    shared, terms = 0, query_terms + index.calls.term_counts[row]
+    for entry in entries:
+        shared += table.slots[term_of(entry)] != 0
+    return similarity(measure.normalisation, float(total), shared, terms, measure.vocabulary_size)

@@ -1,38 +1,44 @@
 """Which calls a query may find."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from qindex.runtime.arrays import I64, Bools, offsets_of
+from qindex.runtime.arrays import I64, U64, Bools
+from qindex.runtime.kernels import inline
 
 
 class RowFilter(NamedTuple):
-    """Which calls a query may find.
+    """An empty array restricts nothing.
 
-    `allowed` has a flag for each call, or is empty to allow all. Query i may also not find
-    hidden[excluded_offsets[i]:excluded_offsets[i + 1]]; empty offsets hide nothing.
+    Attributes:
+        allowed: a flag for each call.
+        keys, excluded: query i may not find a row whose key equals excluded[i].
     """
 
     allowed: Bools = np.zeros(0, np.bool_)
-    excluded_offsets: I64 = np.zeros(0, np.int64)
-    hidden: I64 = np.zeros(0, np.int64)
+    keys: U64 = np.zeros(0, np.uint64)
+    excluded: U64 = np.zeros(0, np.uint64)
 
-    def within(self, allowed: Bools) -> "RowFilter":
+    def within(self, allowed: Bools | None) -> "RowFilter":
+        """This filter, and only the allowed calls."""
+        if allowed is None:
+            return self
         return self._replace(allowed=allowed & self.allowed if len(self.allowed) else allowed)
 
-    def of_queries(self, queries: I64) -> "RowFilter":
-        """The limits of some of the queries."""
-        if not len(self.excluded_offsets):
-            return self
-        each = np.split(self.hidden, self.excluded_offsets[1:-1])
-        return self.hiding([each[query] for query in queries])
+    def for_queries(self, query_ids: I64) -> "RowFilter":
+        return self._replace(excluded=self.excluded[query_ids]) if len(self.keys) else self
 
-    def hiding(self, hidden: Sequence[I64]) -> "RowFilter":
-        """These limits, with some rows hidden from each query."""
-        offsets = offsets_of([len(rows) for rows in hidden])
-        return RowFilter(self.allowed, offsets, np.concatenate([self.hidden[:0], *hidden]))
+    def for_rows(self, rows: I64 | slice) -> "RowFilter":
+        allowed = self.allowed[rows] if len(self.allowed) else self.allowed
+        return RowFilter(allowed, self.keys[rows] if len(self.keys) else self.keys, self.excluded)
 
 
 NO_FILTER = RowFilter()
+
+
+@inline
+def passes(row_filter: RowFilter, query: int, row: int) -> bool:
+    if len(row_filter.allowed) and not row_filter.allowed[row]:
+        return False
+    return not len(row_filter.keys) or bool(row_filter.keys[row] != row_filter.excluded[query])

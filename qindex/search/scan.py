@@ -1,23 +1,25 @@
-"""Add up a query's terms into a score for every call."""
+"""Term-at-a-time scoring: add each query term's upper bound to every call that has the term."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qindex.quaternions.distance import AGREE, UNION, UNIT_LENGTH, similarity
-from qindex.quaternions.quantisation import GRADE_BITS, GRADES
-from qindex.runtime.arrays import F32, I64, LINE, U8, Bools, aligned_floats
+from qindex.quaternions.forward import level_of
+from qindex.quaternions.quantisation import LEVEL_BITS
+from qindex.runtime.arrays import CACHE_LINE, F32, I64, U8, aligned_floats
 from qindex.runtime.kernels import inline, prefetch, simd_inline
-from qindex.search.inverted_index import COMMON_SHARE, InvertedIndex
-from qindex.search.rerank import Probe
-from qindex.search.select import FOLDS, Scores
+from qindex.search.inverted_index import DENSE_SHARE, InvertedIndex
+from qindex.search.query_table import QueryTable
+from qindex.search.row_filter import RowFilter
+from qindex.search.select import BLOCK_SIZE, Scores
 
-_TOGETHER = 4  # common terms added in one pass over the sums
-_LINES_AHEAD = 8  # of the next term's postings; the processor fetches the rest by itself
+_DENSE_PER_PASS = 4
+_PREFETCHED_LINES = 8  # of the next posting list; the processor fetches the rest by itself
 
 
-class Tally(NamedTuple):
-    """For each call, its sum so far and (if the measure needs it) how many terms that took.
+class Accumulator(NamedTuple):
+    """Each call's sum so far and, if the measure needs it, its number of shared terms.
 
     Both are all 0 between queries.
     """
@@ -25,96 +27,105 @@ class Tally(NamedTuple):
     sums: F32
     shared: F32
 
-
-def make_tally(space: InvertedIndex) -> Tally:
-    calls, counts_shared = len(space.ranks), space.measure.finish in (UNION, AGREE)
-    return Tally(aligned_floats(calls), aligned_floats(calls * counts_shared))
+    @classmethod
+    def for_index(cls, index: InvertedIndex) -> "Accumulator":
+        calls, counts_shared = len(index.ranks), index.measure.normalisation in (UNION, AGREE)
+        return cls(aligned_floats(calls), aligned_floats(calls * counts_shared))
 
 
 @inline
-def cost_of(space: InvertedIndex, term: int) -> float:
+def scan_cost(index: InvertedIndex, term: int) -> float:
     """The work of scanning a term, in postings."""
-    if space.postings.lines[term] >= 0:
-        return COMMON_SHARE * len(space.ranks)
-    return float(space.postings.frequencies[term])
+    if index.postings.dense_rows[term] >= 0:
+        return DENSE_SHARE * len(index.ranks)
+    return float(index.postings.frequencies[term])
 
 
 @simd_inline
-def scan(space: InvertedIndex, probe: Probe, places: I64, tally: Tally) -> None:
-    """Add the loaded query's terms at these places, each at its ceiling. Overwrites `places`."""
-    offsets, entries, common = space.postings.offsets, space.postings.entries, 0
-    for place in places:
-        prefetch(entries, offsets[probe.terms[place]])
-    for at, place in enumerate(places):
-        following = offsets[probe.terms[places[min(at + 1, len(places) - 1)]]]
-        for line in range(1, _LINES_AHEAD):
-            prefetch(entries, following + LINE * line)
-        term, weight = probe.terms[place], probe.rough_weights[place]
-        ceilings = space.ceilings[probe.grades[place]]
-        calls = entries[offsets[term] : offsets[term + 1]]
-        for call in calls:
-            tally.sums[np.uint64(call >> GRADE_BITS)] += weight * ceilings[np.uint64(call % GRADES)]
-        if len(tally.shared):
-            for call in calls:
-                tally.shared[np.uint64(call >> GRADE_BITS)] += np.float32(1)
-        places[common] = place
-        common += space.postings.lines[term] >= 0
-    for first in range(0, common, _TOGETHER):
-        _add_common(space, probe, places[first:common], tally.sums)
+def scan(index: InvertedIndex, table: QueryTable, slots: I64, accumulator: Accumulator) -> None:
+    """Add the loaded query's terms in these slots. Overwrites `slots`."""
+    offsets, entries, dense = index.postings.offsets, index.postings.entries, 0
+    for slot in slots:
+        prefetch(entries, offsets[table.terms[slot]])
+    for at, slot in enumerate(slots):
+        following = offsets[table.terms[slots[min(at + 1, len(slots) - 1)]]]
+        for line in range(1, _PREFETCHED_LINES):
+            prefetch(entries, following + CACHE_LINE * line)
+        term, weight = table.terms[slot], table.weights32[slot]
+        bounds = index.upper_bounds[table.levels[slot]]
+        postings = entries[offsets[term] : offsets[term + 1]]
+        for posting in postings:
+            accumulator.sums[np.uint64(posting >> LEVEL_BITS)] += weight * bounds[level_of(posting)]
+        if len(accumulator.shared):
+            for posting in postings:
+                accumulator.shared[np.uint64(posting >> LEVEL_BITS)] += np.float32(1)
+        slots[dense] = slot
+        dense += index.postings.dense_rows[term] >= 0
+    for first in range(0, dense, _DENSE_PER_PASS):
+        _add_dense(index, table, slots[first:dense], accumulator.sums)
 
 
 @simd_inline
-def _add_common(space: InvertedIndex, probe: Probe, places: I64, sums: F32) -> None:
-    a, a_sizes = _common_line(space, probe, places, 0)
-    b, b_sizes = _common_line(space, probe, places, 1)
-    c, c_sizes = _common_line(space, probe, places, 2)
-    d, d_sizes = _common_line(space, probe, places, 3)
+def _add_dense(index: InvertedIndex, table: QueryTable, slots: I64, sums: F32) -> None:
+    a, a_sizes = _dense_row(index, table, slots, 0)
+    b, b_sizes = _dense_row(index, table, slots, 1)
+    c, c_sizes = _dense_row(index, table, slots, 2)
+    d, d_sizes = _dense_row(index, table, slots, 3)
     for row in range(len(sums)):
         sums[row] += a * a_sizes[row] + b * b_sizes[row] + c * c_sizes[row] + d * d_sizes[row]
 
 
 @inline
-def _common_line(space: InvertedIndex, probe: Probe, places: I64, at: int) -> tuple[np.float32, U8]:
-    """A term's weight for a step of size, and its sizes. Past the last place, the weight is 0."""
-    place = places[min(at, len(places) - 1)]
-    weight = probe.rough_weights[place] * space.postings.step * (at < len(places))
-    return np.float32(weight), space.postings.common[space.postings.lines[probe.terms[place]]]
+def _dense_row(
+    index: InvertedIndex, table: QueryTable, slots: I64, at: int
+) -> tuple[np.float32, U8]:
+    """A term's weight for each step of size, and its sizes. Past the last slot the weight is 0."""
+    slot, postings = slots[min(at, len(slots) - 1)], index.postings
+    weight = table.weights32[slot] * postings.step * (at < len(slots))
+    return np.float32(weight), postings.dense[postings.dense_rows[table.terms[slot]]]
 
 
 @simd_inline
-def finish(
-    space: InvertedIndex, query_terms: float, tally: Tally, allowed: Bools, scores: Scores
+def apply_filter(row_filter: RowFilter, query: int, sums: F32) -> None:
+    """Zero the sums of the calls that the query may not find."""
+    for row in range(len(row_filter.allowed)):
+        sums[row] *= np.float32(row_filter.allowed[row])
+    if len(row_filter.keys):
+        excluded = row_filter.excluded[query]
+        for row in range(len(row_filter.keys)):
+            sums[row] *= np.float32(row_filter.keys[row] != excluded)
+
+
+@simd_inline
+def normalise(
+    index: InvertedIndex, query_terms: float, accumulator: Accumulator, scores: Scores
 ) -> None:
-    """Turn the sums into similarities, 0 for a call not reached or not allowed, and find peaks."""
-    measure, width = space.measure, len(scores.peaks)
-    peaks = scores.peaks.view(np.int32)  # scores are not negative, so their bits sort as they do
-    peaks[:] = 0
+    """Turn the sums into scores, 0 for a call that was not reached, and find the block maxima."""
+    measure, blocks = index.measure, len(scores.block_max)
+    # Scores are not negative, so their bits sort as they do, and an integer maximum is faster.
+    block_max = scores.block_max.view(np.int32)
+    block_max[:] = 0
     vocabulary: Any = np.float32(measure.vocabulary_size)
-    for row in range(len(allowed)):
-        tally.sums[row] *= np.float32(allowed[row])
-    for fold in range(FOLDS):
-        rows = slice(fold * width, fold * width + width)
-        sums, scales, bits = (
-            tally.sums[rows],
-            space.postings.scales[rows],
-            scores.of_rows[rows].view(np.int32),
-        )
-        if measure.finish == UNIT_LENGTH:
+    for member in range(BLOCK_SIZE):
+        rows = slice(member * blocks, member * blocks + blocks)
+        sums, scales = accumulator.sums[rows], index.scales[rows]
+        bits = scores.values[rows].view(np.int32)
+        if measure.normalisation == UNIT_LENGTH:
             for at in range(len(sums)):
                 bits[at] = score = np.float32(sums[at] * scales[at]).view(np.int32)
-                peaks[at] = max(peaks[at], score)
+                block_max[at] = max(block_max[at], score)
             continue
-        terms, shared = space.calls.term_counts[rows], tally.shared[rows]
+        terms, shared = index.calls.term_counts[rows], accumulator.shared[rows]
         for at in range(len(sums)):
             both: Any = shared[at] if len(shared) else np.float32(0)
             all_terms = np.float32(query_terms) + terms[at]
-            alike = similarity(measure.finish, sums[at], both, all_terms, vocabulary)
-            bits[at] = score = np.float32(alike if sums[at] > 0 else 0).view(np.int32)
-            peaks[at] = max(peaks[at], score)
+            value = similarity(measure.normalisation, sums[at], both, all_terms, vocabulary)
+            bits[at] = score = np.float32(value if sums[at] > 0 else 0).view(np.int32)
+            block_max[at] = max(block_max[at], score)
 
 
 @simd_inline
-def clear(tally: Tally) -> None:
-    for sums in tally:
+def clear(accumulator: Accumulator) -> None:
+    for sums in accumulator:
         for row in range(len(sums)):
             sums[row] = 0

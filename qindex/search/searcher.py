@@ -1,34 +1,30 @@
-"""Exact search over one set of calls, and the parts that approximate search is made of."""
+"""Search one set of calls through its inverted index."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from qindex.errors import InputError
-from qindex.quaternions.counts import Quaternions
-from qindex.quaternions.distance import AGREE, UNION, Measure, distance_of, sizes_of
-from qindex.quaternions.feature_map import lift, sparse_basis
-from qindex.quaternions.quantisation import Quantiser
-from qindex.quaternions.vectors import MOST_NUMBERS, Vectors, Weighing, weigh
-from qindex.runtime.arrays import F64, I64
+from qindex.quaternions.distance import Measure, distance_of
+from qindex.quaternions.quantisation import closeness_table, upper_bound_table
+from qindex.quaternions.vectors import Vectors
+from qindex.runtime.arrays import F64, I64, aligned_floats
 from qindex.runtime.threads import in_parallel, spans
-from qindex.search.inverted_index import invert
-from qindex.search.projection import Lifted
-from qindex.search.rerank import NO_NEIGHBOUR, unpack
+from qindex.search.inverted_index import ROW_GROUP_BITS, VERIFIED, InvertedIndex, Postings
+from qindex.search.rerank import EMPTY
 from qindex.search.row_filter import NO_FILTER, RowFilter
-from qindex.search.topk import EVERY_TERM, Reach, Work, pursue
+from qindex.search.topk import EXACT, Request, ScanParams, Scratch, Work, drain_heaps, search_topk
 from qindex.settings import Settings
 from qindex.text.vocabulary import Vocabulary
 
-# Gives a shortlist for each of some queries.
-Hints = Callable[[I64], I64]
-# Fills some queries' lines in a table of heaps.
-Filler = Callable[[I64, I64], Work]
+# Takes query ids, and gives a row of candidates for each.
+Shortlister = Callable[[I64], I64]
+# Takes query ids and the heaps of the whole batch, and fills the heaps of those queries.
+HeapFiller = Callable[[I64, I64], Work]
 
 
 class TopK(NamedTuple):
-    """A line for each query, nearest first. Short lines end in row -1, at similarity 0."""
+    """A row for each query, nearest first. A short row is padded with -1, at similarity 0."""
 
     rows: I64
     similarities: F64
@@ -44,59 +40,104 @@ class TopK(NamedTuple):
 
 
 class Searcher:
-    """Calls weighed by a vocabulary. `order` lists their rows by id, which is how ties go."""
+    """Exact search, and the shared part of approximate search. Threads may share one.
+
+    Args:
+        calls, postings: in the calls' own term numbering.
+        term_numbers: for each of those terms, its number in the vocabulary, or -1.
+        order: the rows in the order of their ids, which breaks ties.
+    """
 
     def __init__(
-        self, calls: Quaternions, vocabulary: Vocabulary, settings: Settings, order: I64
+        self,
+        calls: Vectors,
+        postings: Postings,
+        term_numbers: I64,
+        order: I64,
+        vocabulary: Vocabulary,
+        settings: Settings,
     ) -> None:
-        if max(len(calls), len(vocabulary.terms)) > MOST_NUMBERS:
-            raise InputError(f"one index file holds {MOST_NUMBERS:,} calls or words; use shards")
-        self.vocabulary, self.settings, self._order = vocabulary, settings, order
-        self.measure = Measure.of(settings, vocabulary.size)
-        self.grades = Quantiser.of(calls, sizes_of(calls, settings), self.measure)
-        ranks = np.empty_like(order)
-        ranks[order] = np.arange(len(order))
-        self.space = invert(self.weigh(calls), vocabulary.weights, self.grades, self.measure, ranks)
+        self.term_numbers, self.vocabulary, self.settings = term_numbers, vocabulary, settings
+        self._order, self._idle_scratch = order, list[Scratch]()
+        measure = Measure.of(settings, vocabulary.size)
+        closeness = closeness_table(settings.segments, measure.spread, measure.by_inner_product)
+        # The extra last item takes the terms whose number is -1.
+        local_terms = np.full(len(vocabulary.terms) + 1, -1)
+        local_terms[term_numbers] = np.arange(len(term_numbers))
+        scales, ranks = aligned_floats(len(order)), np.zeros(len(order), np.uint32)
+        scales[:], ranks[order] = calls.scales, np.arange(len(order), dtype=np.uint32)
+        self.index = InvertedIndex(
+            measure,
+            vocabulary.weights,
+            local_terms[:-1],
+            closeness,
+            upper_bound_table(closeness, calls.forward.codebook.norms, calls.sizes),
+            calls,
+            scales,
+            postings,
+            ranks,
+            row_states=np.full((len(order) >> ROW_GROUP_BITS) + 1, VERIFIED, np.uint8),
+        )
+
+    @classmethod
+    def in_memory(
+        cls, calls: Vectors, order: I64, vocabulary: Vocabulary, settings: Settings
+    ) -> Self:
+        """Invert calls that are in the vocabulary's numbering."""
+        terms = len(vocabulary.terms)
+        postings = Postings.invert(calls.forward, terms, settings)
+        return cls(calls, postings, np.arange(terms), order, vocabulary, settings)
 
     def __len__(self) -> int:
         return len(self._order)
 
-    def weigh(self, calls: Quaternions) -> Vectors:
-        numbers, weights = self.vocabulary.look_up(calls.terms)
-        sizes, grades = sizes_of(calls, self.settings), self.grades.grade(calls)
-        return weigh(calls, Weighing(numbers, weights, sizes, grades), self.measure)
+    def vectors(self, rows: I64) -> Vectors:
+        """Some of the calls, in the vocabulary's numbering."""
+        self.verify_rows(rows)
+        return self.index.calls.take(rows, self.term_numbers)
 
-    def lifted(self, calls: Vectors) -> Lifted:
-        basis, inverse = sparse_basis(self.settings.segments, self.measure)
-        lifts = (lift(calls.units, self.settings.segments, self.measure) @ inverse).round(5)
-        lifts *= calls.sizes[:, None]
-        scales = calls.scales
-        if self.measure.finish in (UNION, AGREE):
-            # Both hold a call's length against it, much as a cosine does.
-            scales = 1 / np.sqrt(np.maximum(calls.term_counts, 1), dtype=np.float64)
-        return Lifted(calls, lifts.astype(np.float32), basis, scales)
+    def verify_rows(self, rows: I64) -> None:
+        """Make these rows safe to read. Calls that were built in memory need nothing."""
 
-    def exact(self, queries: Vectors, k: int, limits: RowFilter = NO_FILTER) -> TopK:
-        return self.search(queries, k, limits, EVERY_TERM)[0]
+    def exact(self, queries: Vectors, k: int, row_filter: RowFilter = NO_FILTER) -> TopK:
+        return self.search(queries, k, row_filter, EXACT)[0]
 
     def search(
-        self, queries: Vectors, k: int, limits: RowFilter, reach: Reach, hints: Hints | None = None
+        self,
+        queries: Vectors,
+        k: int,
+        row_filter: RowFilter,
+        params: ScanParams,
+        shortlister: Shortlister | None = None,
     ) -> tuple[TopK, Work]:
-        """The nearest calls, and the work that a query took on average."""
+        """The k nearest calls of each query, and the work that all the queries took."""
 
-        def fill(asked: I64, heaps: I64) -> Work:
-            hinted = hints(asked) if hints else np.empty((len(asked), 0), np.int64)
-            return pursue(self.space, queries, asked, limits, reach, hinted, heaps)
+        def fill(query_ids: I64, heaps: I64) -> Work:
+            nothing = np.empty((len(query_ids), 0), np.int64)
+            shortlists = shortlister(query_ids) if shortlister else nothing
+            return self.run(Request(queries, query_ids, row_filter, params, shortlists, heaps))
 
-        return self.gather(len(queries.scales), k, fill, together=8)
+        return self.collect(len(queries.scales), k, fill, least=8)
 
-    def gather(self, count: int, k: int, fill: Filler, together: int) -> tuple[TopK, Work]:
-        """Fill a heap for each of `count` queries, on all cores, at least so many `together`."""
-        heaps = np.full((count, min(k, len(self))), NO_NEIGHBOUR)
-        pieces = spans(count, together, 1024)
-        done = zip(*in_parallel(lambda span: fill(np.arange(*span), heaps), pieces), strict=True)
-        work = Work(*(sum(amounts) / max(len(heaps), 1) for amounts in done))
-        neighbours = np.sort(heaps)[:, ::-1]
-        ranks, similarities = unpack(neighbours)
-        rows = np.where(neighbours == NO_NEIGHBOUR, -1, self._order[ranks])
-        return TopK(rows, similarities), work
+    def run(self, request: Request) -> Work:
+        """Search on this thread."""
+        try:
+            scratch = self._idle_scratch.pop()
+        except IndexError:
+            scratch = Scratch.for_index(self.index)
+        work = search_topk(self.index, request, scratch)
+        self._idle_scratch.append(scratch)
+        return work
+
+    def collect(self, count: int, k: int, fill: HeapFiller, least: int) -> tuple[TopK, Work]:
+        """Fill a heap for each of `count` queries, with at least `least` queries to a thread."""
+        heaps = np.full((count, min(k, len(self))), EMPTY)
+        if count <= least:
+            work = fill(np.arange(count), heaps)
+        else:
+            pieces = spans(count, least, most=1024)
+            done = in_parallel(lambda span: fill(np.arange(*span), heaps), pieces)
+            work = Work(*map(sum, zip(*done, strict=True)))
+        top = TopK(np.empty_like(heaps), np.empty(heaps.shape))
+        drain_heaps(heaps, self._order, *top)
+        return top, work

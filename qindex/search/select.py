@@ -1,35 +1,39 @@
-"""Pick the largest of many scores without sorting them."""
+"""Select the largest of many scores without sorting them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from qindex.runtime.arrays import F32, I64, LINE, aligned_floats
+from qindex.runtime.arrays import CACHE_LINE, F32, I64, aligned_floats
 from qindex.runtime.kernels import inline, simd_inline
 
-FOLDS = 32  # so many scores share a peak, and are passed over together if it is low
-_LEAST = np.float32(1e-30)
+BLOCK_SIZE = 32
+_SMALLEST = np.float32(1e-30)
 
 
 class Scores(NamedTuple):
-    """A score for each row, folded into FOLDS lines, and the largest in each column."""
+    """A score for each row, and the largest in each block, so that low blocks can be skipped.
 
-    of_rows: F32
-    peaks: F32
+    Block b holds the rows b, b + n, b + 2n and so on, where n is the number of blocks. That stride
+    lets SIMD compute many maxima at once.
+    """
 
+    values: F32
+    block_max: F32
 
-def make_scores(rows: int) -> Scores:
-    # An odd number of cache lines, or a column's scores would share a cache set.
-    width = LINE * (rows // (FOLDS * LINE) + 1 | 1)
-    return Scores(aligned_floats(width * FOLDS), aligned_floats(width))
+    @classmethod
+    def for_rows(cls, rows: int) -> "Scores":
+        # An odd number of cache lines, or all the scores of a block would share a cache set.
+        blocks = CACHE_LINE * (rows // (BLOCK_SIZE * CACHE_LINE) + 1 | 1)
+        return cls(aligned_floats(blocks * BLOCK_SIZE), aligned_floats(blocks))
 
 
 @simd_inline
 def cutoff(scores: F32, costs: F32 | None, budget: float) -> np.float32:
-    """The highest score such that those from it up cost at least `budget`, or 0 if none does.
+    """The highest value such that the scores at or above it cost at least `budget`, or else 0.
 
-    Without `costs`, each costs 1. Scores are not negative, so their bits sort as they do, and
-    this bisects on the bits: a few passes that the processor can do eight scores at a time.
+    Without `costs`, each score costs 1. Scores are not negative, so their bits sort as they do.
+    This bisects on the bits, in a few passes that use SIMD.
     """
     bits = scores.view(np.int32)
     low, high = np.int32(0), np.int32(0x7F800000)
@@ -49,28 +53,28 @@ def cutoff(scores: F32, costs: F32 | None, budget: float) -> np.float32:
 
 
 @simd_inline
-def count_from(scores: F32, floor: float | np.float32) -> int:
-    least, count = max(np.float32(floor), _LEAST), np.int32(0)
+def count_at_least(scores: F32, threshold: float | np.float32) -> int:
+    least, count = max(np.float32(threshold), _SMALLEST), np.int32(0)
     for at in range(len(scores)):
         count = np.int32(count + (scores[at] >= least))
     return int(count)
 
 
 @inline
-def collect(scores: Scores, floor: float | np.float32, rows: I64) -> int:
-    """Write out the rows whose score is positive and at least `floor`. Returns how many."""
-    least, count = max(np.float32(floor), _LEAST), 0
-    for column in range(len(scores.peaks)):
-        if scores.peaks[column] >= least:
-            for fold in range(FOLDS):
-                row = np.uint64(fold * len(scores.peaks) + column)
+def collect(scores: Scores, threshold: float | np.float32, rows: I64) -> int:
+    """List the rows whose score is positive and at least `threshold`. Returns how many."""
+    least, count = max(np.float32(threshold), _SMALLEST), 0
+    for block in range(len(scores.block_max)):
+        if scores.block_max[block] >= least:
+            for member in range(BLOCK_SIZE):
+                row = np.uint64(member * len(scores.block_max) + block)
                 rows[np.uint64(count)] = row
-                count += scores.of_rows[row] >= least
+                count += scores.values[row] >= least
     return count
 
 
 @inline
-def replace_least(heap: I64, key: int) -> None:
+def replace_smallest(heap: I64, key: int) -> None:
     """Put `key` in place of the root of a binary min-heap."""
     at = 0
     while at < len(heap) // 2:

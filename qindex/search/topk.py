@@ -1,13 +1,13 @@
-"""Find one query's neighbours: scan its most telling terms, and rerank the calls that stand out.
+"""The top-k algorithm: scan the postings for scores, then rerank the calls that score highest.
 
-Exact search scans every term. A call's score is then a ceiling on its similarity, so reranking
-each call whose score reaches the nearest found misses none.
+Exact search scans every query term. Each score is then an upper bound on the call's similarity,
+so reranking every call whose score reaches the k-th best similarity misses nothing.
 
-Approximate search scans only the terms that tell most for their postings: the rare words. The
-best calls by those, and FAISS's, which it chose by the common words, show how much the unscanned
-terms can add. Each call that would reach the nearest with that much more is shortlisted. If those
-are too many, the scan goes further first. So a hard query gets more work than an easy one, and
-recall holds for queries that are unlike the stored calls.
+Approximate search scans only the terms with the most weight for their cost, which are the rare
+ones. It reranks the best calls so far and FAISS's candidates, and measures how much the unscanned
+terms added to them. It then reranks every call that could reach the top k with that margin. If
+those are too many, it scans more terms first. A hard query therefore gets more work than an easy
+one, and recall holds for queries that are unlike the stored calls.
 """
 
 import math
@@ -18,240 +18,235 @@ import numpy as np
 from qindex.quaternions.vectors import Vectors
 from qindex.runtime.arrays import F32, F64, I64
 from qindex.runtime.kernels import inline, kernel
-from qindex.search.inverted_index import InvertedIndex
-from qindex.search.rerank import Probe, floor_of, load, make_probe, rerank, unload
-from qindex.search.row_filter import RowFilter
-from qindex.search.scan import Tally, clear, cost_of, finish, make_tally, scan
-from qindex.search.select import Scores, collect, count_from, cutoff, make_scores
+from qindex.search.inverted_index import NEEDED, ROW_GROUP_BITS, VERIFIED, InvertedIndex
+from qindex.search.query_table import QueryTable, load, unload
+from qindex.search.rerank import drain, rerank, threshold_of
+from qindex.search.row_filter import RowFilter, passes
+from qindex.search.scan import Accumulator, apply_filter, clear, normalise, scan, scan_cost
+from qindex.search.select import Scores, collect, count_at_least, cutoff
 
 _SEEDS = 2  # calls reranked first, for each neighbour wanted
-_GROWTH = 3  # of the scan, each time that it proves too short
-_HIDDEN = -1.0
+_GROWTH = 3  # of the scan's budget, each time that it proves too small
 
-# What work costs, in postings read. These were fitted to timings; only their rough size matters.
-_CALL_PASSED = 0.2
-_CANDIDATE, _CANDIDATE_ENTRY = 150, 2.0
+# Costs, in postings read. They were fitted to timings, and only their rough size matters.
+_PASS_COST = 0.2  # for each call, in a pass over all the sums
+_CANDIDATE_COST, _ENTRY_COST = 150, 2.0
+
+# The positions of a `Work`'s fields in an array.
+_POSTINGS, _PASSES, _CANDIDATES, _UNVERIFIED = range(4)
 
 
-class Reach(NamedTuple):
-    """How far to scan at first, and the standard deviations to allow for the other terms.
+class ScanParams(NamedTuple):
+    """How approximate a search is.
 
-    `share` is of the postings that all the query's terms have.
+    Attributes:
+        share: of all the postings of the query's terms, how much to scan at first.
+        margin: how many standard deviations to allow for the unscanned terms.
     """
 
     share: float
-    caution: float
+    margin: float
 
 
-EVERY_TERM = Reach(math.inf, 0.0)
+EXACT = ScanParams(math.inf, 0.0)
 
 
 class Work(NamedTuple):
-    """Postings read (or their worth), passes over all calls, and calls reranked."""
+    """Postings read, passes over all the sums, and calls reranked.
 
-    postings: float
-    passes: float
-    candidates: float
+    `unverified` counts rows that could not be read yet. The results are complete only if it is 0.
+    """
 
-    def price(self, space: InvertedIndex) -> float:
-        calls = len(space.ranks)
-        return (
-            self.postings
-            + self.passes * _CALL_PASSED * calls
-            + self.candidates * _candidate_price(space)
+    postings: float = 0
+    passes: float = 0
+    candidates: float = 0
+    unverified: float = 0
+
+    def cost(self, index: InvertedIndex) -> float:
+        """All of it, in postings."""
+        passing = self.passes * _PASS_COST * len(index.ranks)
+        return self.postings + passing + self.candidates * _candidate_cost(index)
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory, which can be reused for any query of the same index.
+
+    Attributes:
+        priorities, costs, selected: by the query table's slots.
+        bounds: for each call, its upper bound if it has been reranked for this query, or else 0.
+        reranked, new_bounds: those calls in the order of reranking, and their bounds.
+    """
+
+    table: QueryTable
+    accumulator: Accumulator
+    scores: Scores
+    priorities: F32
+    costs: F32
+    selected: I64
+    bounds: F32
+    reranked: I64
+    new_bounds: F32
+    candidates: I64
+
+    @classmethod
+    def for_index(cls, index: InvertedIndex) -> "Scratch":
+        calls, terms = len(index.ranks), len(index.postings.frequencies)
+        return cls(
+            QueryTable.empty(terms, most_slots=terms),
+            Accumulator.for_index(index),
+            Scores.for_rows(calls),
+            priorities=np.zeros(terms + 1, np.float32),
+            costs=np.zeros(terms + 1, np.float32),
+            selected=np.empty(terms + 1, np.int64),
+            bounds=np.zeros(calls, np.float32),
+            reranked=np.empty(calls, np.int64),
+            new_bounds=np.empty(calls, np.float32),
+            candidates=np.empty(2 * calls + 1, np.int64),
         )
 
 
-def _candidate_price(space: InvertedIndex) -> float:
-    return _CANDIDATE + _CANDIDATE_ENTRY * len(space.calls.entries) / len(space.ranks)
+class Request(NamedTuple):
+    """Some queries of a batch, and how to search for them.
 
-
-class _Scratch(NamedTuple):
-    """One thread's memory. `merits`, `costs` and `chosen` go by the probe's places.
-
-    For each call, `ceilings` is positive if it was reranked for this query, _HIDDEN if the query
-    may not find it, and else 0. `met` lists those that were reranked.
+    `shortlists` has a row of FAISS's candidates for each of the `query_ids`, padded with -1.
+    `heaps` has a row for each query of the batch, to which its neighbours are offered.
     """
 
-    probe: Probe
-    tally: Tally
-    scores: Scores
-    merits: F32
-    costs: F32
-    chosen: I64
-    ceilings: F32
-    met: I64
-    met_ceilings: F32
-    collected: I64
-
-
-class _Task(NamedTuple):
-    space: InvertedIndex
     queries: Vectors
-    limits: RowFilter
-    reach: Reach
-    candidate_price: float
+    query_ids: I64
+    row_filter: RowFilter
+    params: ScanParams
+    shortlists: I64
+    heaps: I64
 
 
-def pursue(
-    space: InvertedIndex,
-    queries: Vectors,
-    asked: I64,
-    limits: RowFilter,
-    reach: Reach,
-    hints: I64,
-    heaps: I64,
-) -> Work:
-    """Offer neighbours to the heap of each query that is `asked`.
-
-    `hints` is FAISS's shortlist for each: a line of rows, padded with -1.
-    """
-    probe, calls = make_probe(space, queries), len(space.ranks)
-    places = len(probe.terms)
-    scratch = _Scratch(
-        probe,
-        make_tally(space),
-        make_scores(calls),
-        merits=np.zeros(places, np.float32),
-        costs=np.zeros(places, np.float32),
-        chosen=np.empty(places, np.int64),
-        ceilings=np.zeros(calls, np.float32),
-        met=np.empty(calls, np.int64),
-        met_ceilings=np.empty(calls, np.float32),
-        collected=np.empty(calls + 1 + hints.shape[1], np.int64),
-    )
-    task, work = _Task(space, queries, limits, reach, _candidate_price(space)), np.zeros(3)
-    _pursue_each(task, asked, hints, scratch, heaps, work)
+def search_topk(index: InvertedIndex, request: Request, scratch: Scratch) -> Work:
+    work = np.zeros(len(Work._fields))
+    _search_each(_Task(index, request, scratch, _candidate_cost(index), work))
     return Work(*work.tolist())
 
 
 @kernel
-def _pursue_each(
-    task: _Task, asked: I64, hints: I64, scratch: _Scratch, heaps: I64, work: F64
-) -> None:
-    space, queries, limits = task.space, task.queries, task.limits
-    for line, query in enumerate(asked):
-        hidden = limits.hidden[:0]
-        if len(limits.excluded_offsets):
-            hidden = limits.hidden[
-                limits.excluded_offsets[query] : limits.excluded_offsets[query + 1]
-            ]
-        for row in hidden:
-            scratch.ceilings[row] = _HIDDEN
-        places = load(scratch.probe, space, queries, query) + 1
-        heap, seeds = heaps[query], _SEEDS * heaps.shape[1] + len(hidden)
-        met = _pursue(task, query, places, seeds, hints[line], scratch, heap, work)
-
-        work[2] += met
-        for rows in (scratch.met[:met], hidden):
-            for row in rows:
-                scratch.ceilings[row] = 0
-        clear(scratch.tally)
-        unload(scratch.probe, queries, query)
+def drain_heaps(heaps: I64, order: I64, rows: I64, similarities: F64) -> None:
+    for query in range(len(heaps)):
+        drain(heaps[query], order, rows[query], similarities[query])
 
 
-@inline
-def _appraise(space: InvertedIndex, scratch: _Scratch, places: int) -> float:
-    """A term's merit is its weight over the root of its frequency. Returns what all terms cost."""
-    total = 1.0
-    for place in range(1, places):
-        term = scratch.probe.terms[place]
-        root = math.sqrt(space.postings.frequencies[term] + 1)
-        scratch.merits[place] = scratch.probe.rough_weights[place] / root
-        scratch.costs[place] = cost_of(space, term)
-        total += scratch.costs[place]
-    return total
+def _candidate_cost(index: InvertedIndex) -> float:
+    return _CANDIDATE_COST + _ENTRY_COST * len(index.calls.forward.entries) / len(index.ranks)
+
+
+class _Task(NamedTuple):
+    shard: InvertedIndex
+    request: Request
+    scratch: Scratch
+    candidate_cost: float
+    work: F64
+
+
+@kernel
+def _search_each(task: _Task) -> None:
+    index, request, scratch = task.shard, task.request, task.scratch
+    for position, query in enumerate(request.query_ids):
+        slots = load(scratch.table, request.queries, query, index.weights, index.local_terms)
+        reranked = _search(task, query, slots, request.shortlists[position])
+        task.work[_CANDIDATES] += reranked
+        for row in scratch.reranked[:reranked]:
+            scratch.bounds[row] = 0
+        clear(scratch.accumulator)
+        unload(scratch.table, slots)
 
 
 @inline
-def _pursue(
-    task: _Task,
-    query: int,
-    places: int,
-    seeds: int,
-    hints: I64,
-    scratch: _Scratch,
-    heap: I64,
-    work: F64,
-) -> int:
+def _search(task: _Task, query: int, slots: int, shortlist: I64) -> int:
     """Fill the loaded query's heap. Returns how many calls were reranked."""
-    space, scores, rows = task.space, scratch.scores, scratch.collected
-    query_terms = float(task.queries.term_counts[query])
-    met, scanned_from = 0, np.float32(np.inf)
-    budget = task.reach.share * _appraise(space, scratch, places)
+    index, request, scratch = task.shard, task.request, task.scratch
+    scores, rows, heap = scratch.scores, scratch.candidates, request.heaps[query]
+    query_terms = float(request.queries.term_counts[query])
+    reranked, scanned_from = 0, np.float32(np.inf)
+    budget = request.params.share * _prioritise(index, scratch, slots)
     while True:
         count = 0
         if budget:
-            scanned_from = _scan_further(space, scratch, places, scanned_from, budget, work)
-            finish(space, query_terms, scratch.tally, task.limits.allowed, scores)
-            count = collect(scores, cutoff(scores.peaks, None, seeds), rows)
-        for row in hints:
+            scanned_from = _scan_more(task, slots, scanned_from, budget)
+            apply_filter(request.row_filter, query, scratch.accumulator.sums)
+            normalise(index, query_terms, scratch.accumulator, scores)
+            count = collect(scores, cutoff(scores.block_max, None, _SEEDS * len(heap)), rows)
+        for row in shortlist:
             rows[count] = row
-            count += row >= 0
-        met = _rerank_new(task, query, rows[:count], met, scratch, heap)
-        if not budget:
-            return met
+            count += row >= 0 and passes(request.row_filter, query, row)
+        reranked = _rerank_new(task, query, rows[:count], reranked)
+        if not budget or task.work[_UNVERIFIED]:
+            return reranked
 
-        floor = floor_of(heap, query_terms)
+        threshold = threshold_of(heap, query_terms)
         if scanned_from:
-            floor -= _margin(rows[:count], scratch, task.reach.caution)
-        further = budget + _GROWTH * _CALL_PASSED * len(space.ranks)
-        shortlisting = (count_from(scores.peaks, floor) - count) * task.candidate_price
-        if not scanned_from or (floor > 0 and shortlisting <= further):
-            return _rerank_new(
-                task, query, rows[: collect(scores, floor, rows)], met, scratch, heap
-            )
+            threshold -= _margin(rows[:count], scratch, request.params.margin)
+        cost_of_scanning = budget + _GROWTH * _PASS_COST * len(index.ranks)
+        more_candidates = count_at_least(scores.block_max, threshold) - count
+        is_cheaper = more_candidates * task.candidate_cost <= cost_of_scanning
+        if not scanned_from or (threshold > 0 and is_cheaper):
+            return _rerank_new(task, query, rows[: collect(scores, threshold, rows)], reranked)
         budget *= _GROWTH
 
 
 @inline
-def _scan_further(
-    space: InvertedIndex,
-    scratch: _Scratch,
-    places: int,
-    scanned_from: np.float32,
-    budget: float,
-    work: F64,
-) -> np.float32:
-    """Scan terms of less merit than `scanned_from`, until all those scanned cost the budget.
-
-    Returns the least merit now scanned, or 0 if no term is left.
-    """
-    merits, costs = scratch.merits[:places], scratch.costs[:places]
-    least, count, left = cutoff(merits, costs, budget), 0, 0
-    for place in range(1, places):
-        is_new = (least <= merits[place]) & (merits[place] < scanned_from)
-        scratch.chosen[count] = place
-        count += is_new
-        left += merits[place] < least
-        work[0] += costs[place] * is_new
-    scan(space, scratch.probe, scratch.chosen[:count], scratch.tally)
-    work[1] += 1
-    return least if left else np.float32(0)
+def _prioritise(index: InvertedIndex, scratch: Scratch, slots: int) -> float:
+    """Give each query term the priority weight / √df. Returns the cost of scanning them all."""
+    total = 1.0
+    for slot in range(1, slots):
+        term = scratch.table.terms[slot]
+        root = math.sqrt(index.postings.frequencies[term] + 1)
+        scratch.priorities[slot] = scratch.table.weights32[slot] / root
+        scratch.costs[slot] = scan_cost(index, term)
+        total += scratch.costs[slot]
+    return total
 
 
 @inline
-def _rerank_new(task: _Task, query: int, rows: I64, met: int, scratch: _Scratch, heap: I64) -> int:
-    """Rerank those of the rows that are not hidden or among the `met`. Returns the new `met`."""
-    space, queries, count = task.space, task.queries, met
+def _scan_more(task: _Task, slots: int, scanned_from: np.float32, budget: float) -> np.float32:
+    """Scan terms with a priority below `scanned_from`, until all the scanned ones cost `budget`.
+
+    Returns the lowest priority now scanned, or 0 if no term is left.
+    """
+    scratch = task.scratch
+    priorities, costs = scratch.priorities[:slots], scratch.costs[:slots]
+    lowest, count, left = cutoff(priorities, costs, budget), 0, 0
+    for slot in range(1, slots):
+        is_new = (lowest <= priorities[slot]) & (priorities[slot] < scanned_from)
+        scratch.selected[count] = slot
+        count += is_new
+        left += priorities[slot] < lowest
+        task.work[_POSTINGS] += costs[slot] * is_new
+    scan(task.shard, scratch.table, scratch.selected[:count], scratch.accumulator)
+    task.work[_PASSES] += 1
+    return lowest if left else np.float32(0)
+
+
+@inline
+def _rerank_new(task: _Task, query: int, rows: I64, reranked: int) -> int:
+    """Rerank those of the rows that have not been yet. Returns the new total."""
+    index, request, scratch, count = task.shard, task.request, task.scratch, reranked
     for row in rows:
-        if scratch.ceilings[row] == 0:
-            scratch.ceilings[row], scratch.met[count] = 1, row
+        if index.row_states[row >> ROW_GROUP_BITS] != VERIFIED:
+            index.row_states[row >> ROW_GROUP_BITS] = NEEDED
+            task.work[_UNVERIFIED] += 1
+        elif scratch.bounds[row] == 0:
+            scratch.bounds[row], scratch.reranked[count] = 1, row
             count += 1
-    new, ceilings = scratch.met[met:count], scratch.met_ceilings[met:count]
-    rerank(space, queries, query, scratch.probe, new, ceilings, heap)
+    new, bounds = scratch.reranked[reranked:count], scratch.new_bounds[reranked:count]
+    rerank(index, request.queries, query, scratch.table, new, bounds, request.heaps[query])
     for at, row in enumerate(new):
-        scratch.ceilings[row] = ceilings[at]
+        scratch.bounds[row] = bounds[at]
     return count
 
 
 @inline
-def _margin(rows: I64, scratch: _Scratch, caution: float) -> float:
-    """What the unscanned terms added to these reranked rows: the mean plus `caution` deviations."""
-    count, total, squares = 0, 0.0, 0.0
+def _margin(rows: I64, scratch: Scratch, deviations: float) -> float:
+    """What the unscanned terms added to these reranked rows: the mean, plus some deviations."""
+    total, squares, count = 0.0, 0.0, max(len(rows), 1)
     for row in rows:
-        if scratch.ceilings[row] > 0:
-            added = scratch.ceilings[row] - scratch.scores.of_rows[row]
-            count, total, squares = count + 1, total + added, squares + added * added
-    mean = total / max(count, 1)
-    return max(mean + caution * math.sqrt(max(squares / max(count, 1) - mean * mean, 0.0)), 0.0)
+        added = scratch.bounds[row] - scratch.scores.values[row]
+        total, squares = total + added, squares + added * added
+    mean = total / count
+    return max(mean + deviations * math.sqrt(max(squares / count - mean * mean, 0.0)), 0.0)

@@ -9,7 +9,6 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 import qindex
 from qindex import Call
-from qindex.engine.summary import Summary
 from qindex.errors import IndexFileError, InputError, UsageError
 from qindex.readers import call_from_record
 from qindex.results import Change
@@ -18,6 +17,7 @@ from qindex.service.errors import naming
 from qindex.service.openapi import Description
 from qindex.service.rendering import json_response
 from qindex.service.state import Service, service_of
+from qindex.summary import Summary
 
 Handler = TypeVar("Handler", bound=Callable[..., object])
 

@@ -1,1 +1,1 @@
-"""Arrays ↔ HDF5."""
+"""Shards and commits, in memory and in HDF5 files. See docs/file-format.md."""

@@ -1,81 +1,108 @@
-"""Named arrays ↔ one HDF5 file, with a format version and a checksum on every dataset."""
+"""Write named arrays to an HDF5 file, and map them back into memory. Only this module uses h5py."""
 
+import mmap
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_64, xxh3_64_intdigest
+from xxhash import xxh3_64
 
 from qindex.errors import IndexFileError
-from qindex.runtime.threads import in_parallel
-from qindex.store.records import Arrays
+from qindex.runtime.arrays import U8, U64, offsets_of
+from qindex.store.datasets import Datasets, StoredDataset, block_count, reporting_damage
 
 FORMAT_VERSION = 2
 
+# A file up to this size is read and verified whole, which takes a few milliseconds. It then does
+# not matter what happens to the file.
+READ_WHOLE_BYTES = 1 << 25
+_CHECKSUMS = "checksums"
+_ALIGNMENT = 64
 
-def write_arrays(file: IO[bytes], arrays: Arrays) -> int:
-    """Returns the file's digest, which differs for any other contents."""
-    checksums = dict(zip(arrays, in_parallel(_checksum, arrays.values()), strict=True))
-    digest = _digest(checksums)
-    # From format 1.10 on, HDF5 keeps checksums of its own structures.
-    with h5py.File(file, "w", libver=("v110", "v110")) as root:
+
+class Header(NamedTuple):
+    """The digest differs between any two files with different contents."""
+
+    version: int
+    digest: int
+
+
+class IndexFile(NamedTuple):
+    """`mapping` is None if the file was read into memory."""
+
+    header: Header
+    datasets: Datasets
+    mapping: mmap.mmap | None
+
+    def release_pages(self) -> None:
+        """Stop counting the mapped pages as this process's memory. They stay readable."""
+        if self.mapping is not None:
+            self.mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def write_file(file: IO[bytes], datasets: Datasets) -> int:
+    """Returns the file's digest."""
+    arrays = {name: datasets[name].unverified for name in sorted(datasets)}
+    checksums = np.concatenate([datasets[name].checksums() for name in arrays])
+    digest = _digest(arrays, checksums)
+    # From its format 1.10 on, HDF5 keeps checksums of its own structures.
+    with h5py.File(file, "w", libver=("v110", "v110"), alignment_interval=_ALIGNMENT) as root:
         root.attrs["qindex_format"] = FORMAT_VERSION
         root.attrs["digest"] = np.uint64(digest)
-        for name, array in arrays.items():
-            # Most files halve this way. Kernels still get one type, as reading widens it again.
-            is_small = array.dtype == np.uint32 and array.max(initial=0) < 1 << 16
-            dataset = root.create_dataset(name, data=array, dtype=np.uint16 if is_small else None)
-            dataset.attrs["xxh3"] = np.uint64(checksums[name])
+        for name, array in (arrays | {_CHECKSUMS: checksums}).items():
+            root.create_dataset(name, data=array)
     return digest
 
 
-def read_arrays(path: Path) -> tuple[Arrays, int]:
-    """The file's arrays, verified, and its digest."""
-    with _opened(path) as root:
-        datasets = dict(_datasets(root))
-        checksums = {name: int(dataset.attrs["xxh3"]) for name, dataset in datasets.items()}
-        digest = int(root.attrs["digest"])
-        if _digest(checksums) != digest:
-            raise ValueError("its datasets are not those that were saved")
-
-        def read(name: str) -> tuple[str, NDArray[Any]]:
-            dataset = datasets[name]
-            array = (dataset.astype(np.uint32) if dataset.dtype == np.uint16 else dataset)[()]
-            if _checksum(array) != checksums[name]:
-                raise ValueError(f"/{name} fails its checksum")
-            return name, array
-
-        return dict(in_parallel(read, datasets)), digest
+def read_header(path: Path) -> Header:
+    with _opened(path) as (_, root):
+        return _header(root)
 
 
-def read_digest(path: Path) -> int:
-    with _opened(path) as root:
-        return int(root.attrs["digest"])
+def open_file(path: Path) -> IndexFile:
+    """Open a file of the current format. Of an older one, only the header is given."""
+    with _opened(path) as (file, root):
+        header = _header(root)
+        if header.version != FORMAT_VERSION:
+            return IndexFile(header, {}, None)
+        contents, mapping = _contents(file)
+        arrays = {name: _view(contents, dataset) for name, dataset in _plain_datasets(root)}
+        checksums = arrays.pop(_CHECKSUMS)
+        arrays = dict(sorted(arrays.items()))
+        bounds = offsets_of([block_count(array.nbytes) for array in arrays.values()])
+        if _digest(arrays, checksums) != header.digest or checksums.shape != (bounds[-1],):
+            raise ValueError("its datasets and checksums are not those that were saved")
+        datasets = {
+            name: StoredDataset(array, name, checksums[bounds[at] : bounds[at + 1]])
+            for at, (name, array) in enumerate(arrays.items())
+        }
+        for dataset in datasets.values() if mapping is None else ():
+            dataset.verified()
+        return IndexFile(header, datasets, mapping)
 
 
-def top_names(path: Path) -> list[str]:
-    """The names at a file's top level, which tell what kind of record it holds."""
-    with _opened(path) as root:
-        return list(root)
+class AttributedArray(NamedTuple):
+    array: NDArray[Any]
+    attributes: dict[str, Any]
+
+
+def read_with_attributes(path: Path) -> tuple[Header, dict[str, AttributedArray]]:
+    """Every dataset, unverified. Older formats keep their checksums in attributes."""
+    with _opened(path) as (file, root):
+        contents, _ = _contents(file)
+        return _header(root), {
+            name: AttributedArray(_view(contents, dataset), dict(dataset.attrs))
+            for name, dataset in _plain_datasets(root)
+        }
 
 
 @contextmanager
-def reporting_damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError) as error:
-        cause = " ".join(str(error).split())
-        raise IndexFileError(
-            f"{path} is damaged or is not a qindex index ({cause}); restore it or build it again"
-        ) from None
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _opened(path: Path) -> Iterator[tuple[IO[bytes], Any]]:
     try:
         file = path.open("rb")
     except OSError as error:
@@ -89,11 +116,40 @@ def _opened(path: Path) -> Iterator[Any]:
                 f"{path} is in format {version}, newer than this qindex reads "
                 f"({FORMAT_VERSION}); upgrade qindex"
             )
-        yield root
+        yield file, root
 
 
-def _datasets(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every dataset, refusing each way that HDF5 has of reaching outside the file."""
+def _header(root: Any) -> Header:
+    return Header(int(root.attrs["qindex_format"]), int(root.attrs["digest"]))
+
+
+def _contents(file: IO[bytes]) -> tuple[U8, mmap.mmap | None]:
+    size = os.fstat(file.fileno()).st_size
+    # Windows cannot replace a file that is mapped.
+    if size <= READ_WHOLE_BYTES or os.name == "nt":
+        file.seek(0)
+        return np.fromfile(file, np.uint8), None
+    mapping = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ)
+    return np.asarray(_NotMarkedReadOnly(mapping)), mapping
+
+
+class _NotMarkedReadOnly:
+    """Hides that a mapping is read-only, or numba would compile every kernel a second time."""
+
+    def __init__(self, mapping: mmap.mmap) -> None:
+        self._bytes = np.frombuffer(mapping, np.uint8)
+        interface = self._bytes.__array_interface__
+        self.__array_interface__ = interface | {"data": (interface["data"][0], False)}
+
+
+def _view(contents: U8, dataset: Any) -> NDArray[Any]:
+    start = dataset.id.get_offset() or 0  # None for an empty dataset
+    array: NDArray[Any] = contents[start : start + dataset.nbytes].view(dataset.dtype)
+    return array.reshape(tuple(dataset.shape))
+
+
+def _plain_datasets(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every dataset. Refuses each way that HDF5 has of reaching outside the file."""
     for name in group:
         if not isinstance(group.get(name, getlink=True), h5py.HardLink):
             raise ValueError(f"/{prefix}{name} is a link")
@@ -101,7 +157,7 @@ def _datasets(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         if h5py.h5o.get_info(item.id).rc > 1:  # a second name could make a loop
             raise ValueError(f"/{prefix}{name} is a link")
         if isinstance(item, h5py.Group):
-            yield from _datasets(item, f"{prefix}{name}/")
+            yield from _plain_datasets(item, f"{prefix}{name}/")
         elif isinstance(item, h5py.Dataset) and _is_plain(item):
             yield prefix + name, item
         else:
@@ -115,15 +171,12 @@ def _is_plain(dataset: Any) -> bool:
         and not layout.get_external_count()
         and dataset.dtype.kind in "buif"
         and dataset.ndim > 0
-        and dataset.nbytes == dataset.id.get_storage_size() <= dataset.file.id.get_filesize()
+        and dataset.nbytes == dataset.id.get_storage_size()
     )
 
 
-def _checksum(array: NDArray[Any]) -> int:
-    checksum = xxh3_64(f"{array.dtype.str}{array.shape}".encode())
-    checksum.update(array.reshape(-1).view(np.uint8).data)
-    return checksum.intdigest()
-
-
-def _digest(checksums: Mapping[str, int]) -> int:
-    return xxh3_64_intdigest(repr(sorted(checksums.items())).encode())
+def _digest(arrays: Mapping[str, NDArray[Any]], checksums: U64) -> int:
+    layout = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
+    digest = xxh3_64(repr(layout).encode())
+    digest.update(checksums.tobytes())
+    return digest.intdigest()

@@ -73,7 +73,7 @@ def test_one_query_imports_nothing_heavy(folder):
         "--text=bag",
     ]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "qindex.engine.inquiry" in imports
+    assert "qindex.query" in imports
     assert not [
         name for name in ("matplotlib", "jinja2", "sklearn", "qindex.readers") if name in imports
     ]

@@ -6,8 +6,8 @@ import msgspec
 import pytest
 
 import qindex
-from qindex.cluster.dask_workers import local_cluster
-from qindex.cluster.workers import connect
+from qindex.distributed.dask_executor import local_cluster
+from qindex.distributed.executor import connect
 from qindex.sample import sample_calls, write_calls
 
 

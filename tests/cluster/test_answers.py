@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 import qindex
-from qindex.errors import UsageError
 from qindex.evaluation.metrics import recall
+from qindex.evaluation.tuning import tuner
 from qindex.sample import sample_calls
 
 
@@ -43,7 +43,15 @@ def test_no_cluster_is_needed_to_query(sharded, single, assert_same_answers):
 
 @pytest.mark.parametrize(
     ("system", "settings"),
-    [("ssq", {}), ("lrq", {"absent": "agree"}), ("ts2", {}), ("weighted", {"exclude": ["bus"]})],
+    [
+        ("ssq", {}),
+        ("lrq", {"absent": "agree"}),
+        ("ts2", {}),
+        ("weighted", {"exclude": ["bus"]}),
+        ("fused", {}),
+        ("chunks", {}),
+        ("words", {}),
+    ],
 )
 def test_other_systems(system, settings, calls, calls_file, cluster, assert_same_answers, tmp_path):
     reading, path = qindex.read(calls_file), tmp_path / "calls.h5"
@@ -91,7 +99,7 @@ def test_evaluation_equals_the_single_files(sharded, single, calls, overlap):
 
 def test_shards_stay_on_the_workers_for_the_next_client(sharded, cluster):
     def holders():
-        return {key: who for key, who in cluster.who_has().items() if key.startswith("load_shard")}
+        return {key: who for key, who in cluster.who_has().items() if key.startswith("OpenShard")}
 
     sharded.query("bus")
     before = holders()
@@ -106,9 +114,14 @@ def test_a_local_cluster_listens_on_loopback_only(cluster):
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("system", ["fused", "chunks", "words"])
-def test_a_system_that_cannot_be_sharded_says_so_before_reading(system, tmp_path):
-    unread = map(pytest.fail, ["the input was read"])
-    with pytest.raises(UsageError, match="cannot be sharded"):
-        qindex.build_sharded(unread, tmp_path / "calls.h5", system)
-    assert not list(tmp_path.iterdir())
+def test_audit_and_tuning_equal_the_single_files(sharded, single, calls, tmp_path):
+    assert qindex.audit(sharded, search="exact") == qindex.audit(single, search="exact")
+    tuned = qindex.build_sharded(
+        calls, tmp_path / "calls.h5", shard_calls=150, tuner=tuner(None, "ssq")
+    )
+    assert tuned.info().trials == qindex.tune(calls, system="ssq").info().trials != []
+
+
+def test_the_sweep_covers_every_shard(sharded, queries):
+    points = qindex.evaluate(sharded, queries[:40], with_sweep=True).sweep
+    assert max(point.recall for point in points if point.shortlists == "faiss") == 1

@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from durability.support import contents
 
 import qindex
 from qindex import Call, Turn
-from qindex.cluster.folder import shards_beside
 from qindex.errors import InputError, UsageError
 from qindex.sample import sample_calls
+from qindex.store.folder import shards_beside
 
 SECRET = Call("id-zanzibar", "theme-quokka", [Turn("Ms Okapi", "bus xanadu")], {"tel": "555-0199"})
 
@@ -21,7 +22,7 @@ def path(calls, tmp_path):
 
 
 def all_bytes(folder):
-    return b"".join(file.read_bytes() for file in folder.rglob("*") if file.is_file())
+    return b"".join(contents(file) for file in sorted(folder.rglob("*.h5")))
 
 
 def test_changes_on_a_cluster_equal_those_to_one_file(path, calls, cluster, assert_same_answers):
@@ -35,7 +36,7 @@ def test_changes_on_a_cluster_equal_those_to_one_file(path, calls, cluster, asse
         (lambda it: it.remove(calls[5].id), 4),
         (lambda it: it.remove(where=f"theme={theme}"), 0),
         (lambda it: it.refit("ssq"), 0),
-        (lambda it: it.add(calls[200:201]), 4),
+        (lambda it: it.add(calls[200:201]), 3),
     ]:
         before = shards_beside(path)
         ours, theirs = change(index), change(single)
@@ -96,6 +97,28 @@ def test_new_shards_keep_the_permissions_of_the_old(path, calls):
     index.add([SECRET])
     index.remove(calls[0].id)
     assert [file.stat().st_mode & 0o777 for file in (path, *shards_beside(path))] == [0o640] * 5
+
+
+def test_no_shard_stays_more_open_than_the_index_file(path):
+    path.chmod(0o600)
+    qindex.load(path).add([SECRET])
+    assert {file.stat().st_mode & 0o777 for file in (path, *shards_beside(path))} == {0o600}
+
+
+def test_a_refit_merges_small_shards(path, calls):
+    index = qindex.load(path)
+    index.remove([call.id for call in calls[20:80]])
+    assert index.info().shards == 3
+    index.refit()
+    assert index.info().shards == len(shards_beside(path)) == 2
+
+
+def test_saving_over_shards_erases_them_and_saving_shards_copies_them(path, calls, tmp_path):
+    stored = list(qindex.load(path).calls())
+    qindex.load(path).save(tmp_path / "copy.h5")
+    qindex.build(calls[:5]).save(path, overwrite=True)
+    assert shards_beside(path) == []
+    assert list(qindex.load(tmp_path / "copy.h5").calls()) == stored
 
 
 def test_writers_take_turns_and_readers_go_on(path, calls):

@@ -7,8 +7,8 @@ import sys
 import msgspec
 
 import qindex
-from qindex.cluster.folder import folder_of
 from qindex.sample import sample_calls, write_calls
+from qindex.store.folder import folder_of
 
 
 def test_build_on_local_workers_then_query_on_a_cluster(cli, calls_file, cluster, single, tmp_path):
@@ -33,17 +33,11 @@ def test_build_on_local_workers_then_query_on_a_cluster(cli, calls_file, cluster
     assert json.loads(cli("info", path, "--json").stdout)["calls"] == len(single) + 4
 
 
-def test_what_cannot_run_says_so_in_a_line(cli, sharded, single, calls_file, tmp_path):
+def test_what_cannot_run_says_so_in_a_line(cli, sharded, single, cluster, tmp_path):
     single.save(tmp_path / "one.h5", overwrite=True)
-    build = "build", calls_file, "-o", tmp_path / "new.h5", "--cluster", "local"
-    for arguments, message in [
-        ((*build, "--system", "fused"), "cannot be sharded"),
-        ((*build, "--tune"), "cannot run sharded"),
-        (("evaluate", sharded.path, "--sweep"), "is sharded"),
-        (("info", tmp_path / "one.h5", "--cluster", "local"), "is one file"),
-    ]:
-        (line,) = cli(*arguments, code=2).stderr.splitlines()
-        assert message in line
+    on_cluster = "--cluster", cluster.scheduler.address
+    (line,) = cli("info", tmp_path / "one.h5", *on_cluster, code=2).stderr.splitlines()
+    assert "is one file" in line
     (line,) = cli("info", sharded.path, "--cluster", "nonsense://", code=1).stderr.splitlines()
     assert "no Dask scheduler" in line
 

@@ -5,19 +5,17 @@ import shutil
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
-from msgspec import structs
+from durability.support import arrays_of, write_arrays
 
 import qindex
-from qindex.cluster.folder import Staging, folder_of, shards_beside
-from qindex.cluster.manifest import Manifest
-from qindex.engine.snapshot import Snapshot
 from qindex.errors import IndexFileError
 from qindex.sample import sample_calls
-from qindex.store.files import load_record, save_record
+from qindex.shard_search import OpenShard
+from qindex.store.folder import Staging, folder_of, shards_beside
 
 
 @pytest.fixture
@@ -49,14 +47,14 @@ def test_workers_killed_in_a_build_and_a_query_change_no_answer(
     calls_file, cluster, single, assert_same_answers, tmp_path
 ):
     path, marks = tmp_path / "calls.h5", [tmp_path / "in-build", tmp_path / "in-query"]
-    kill_a_worker_after(cluster, Staging, "save", marks[0])
+    kill_a_worker_after(cluster, Staging, "write", marks[0])
     index = qindex.build_sharded(qindex.read(calls_file), path, cluster=cluster, shard_calls=120)
     assert marks[0].exists()
     assert len(list(folder_of(path).iterdir())) == index.info().shards == 4
     cluster.wait_for_workers(2)
     assert_same_answers(index, single)
 
-    kill_a_worker_after(cluster, Snapshot, "nearest", marks[1])
+    kill_a_worker_after(cluster, OpenShard, "call_labels", marks[1])
     assert_same_answers(index, single)
     assert marks[1].exists()
     cluster.wait_for_workers(2)
@@ -109,11 +107,11 @@ def test_a_bad_shard_is_an_error_and_never_a_partial_answer(
 
 @pytest.mark.parametrize("name", ["../outside.h5", "{folder}/outside.h5"])
 def test_a_manifest_cannot_name_a_file_outside_its_folder(name, path):
-    manifest, _ = load_record(Manifest, path)
-    first, *others = manifest.shards
-    shutil.copy(folder_of(path) / first.name, path.with_name("outside.h5"))
-    outside = structs.replace(first, name=name.format(folder=path.parent))
-    save_record(replace(manifest, shards=[outside, *others]), path, overwrite=True)
+    arrays, first = arrays_of(qindex.load(path)), shards_beside(path)[0]
+    shutil.copy(first, path.with_name("outside.h5"))
+    outside = name.format(folder=path.parent).encode()
+    manifest = arrays["manifest"].tobytes().replace(first.name.encode(), outside)
+    write_arrays(path, arrays | {"manifest": np.frombuffer(manifest, np.uint8)})
     with pytest.raises(IndexFileError, match="damaged"):
         qindex.load(path)
 
@@ -126,8 +124,6 @@ def test_the_shards_of_a_renamed_manifest_are_not_built_over(path):
     assert shards_beside(path) == shards
 
 
-def test_a_shard_is_an_ordinary_index_of_its_own_words(path):
-    for shard in map(qindex.load, shards_beside(path)):
-        assert shard.info().vocabulary == qindex.build(shard.calls()).info().vocabulary
-        call = next(shard.calls())
-        assert shard.query(call)[0].neighbors[0].id == call.id
+def test_a_shard_is_not_mistaken_for_an_index(path):
+    with pytest.raises(IndexFileError, match="is one shard of an index"):
+        qindex.load(shards_beside(path)[0])

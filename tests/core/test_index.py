@@ -12,7 +12,7 @@ from qindex import Call, Turn
 from qindex.errors import InputError, UsageError
 from qindex.evaluation.metrics import recall
 from qindex.quaternions.distance import Measure
-from qindex.quaternions.feature_map import lift
+from qindex.quaternions.feature_map import feature_map
 from qindex.sample import sample_calls
 from qindex.settings import system_names
 
@@ -95,7 +95,7 @@ def test_inner_products_of_the_lifted_form_follow_the_angle(segments, spread):
     parts = np.random.default_rng(0).integers(1, 9, (20, 4))
     counts = parts + np.roll(parts, -1, axis=1) if segments == "symmetric" else parts
     units = counts / np.linalg.norm(counts, axis=1, keepdims=True)
-    lifted = lift(units, segments, Measure.of(qindex.Settings(spread=spread), 1))
+    lifted = feature_map(units, segments, Measure.of(qindex.Settings(spread=spread), 1))
     squared_products = [[(1 + math.cos(theta(a, b))) / 2 for a in counts] for b in counts]
     assert lifted @ lifted.T == pytest.approx(
         1 - spread + spread * np.array(squared_products), abs=1e-5

@@ -4,11 +4,16 @@ import multiprocessing
 import os
 import random
 from contextlib import contextmanager
+from itertools import pairwise
 
+import h5py
 import numpy as np
+import zstandard
 
 from qindex import Call, Turn
-from qindex.store.records import flatten
+from qindex.store.datasets import Dataset
+from qindex.store.hdf5 import write_file
+from qindex.store.manifest import encode_commit
 
 WORDS = {
     "fares": ["ticket", "price", "refund", "card"],
@@ -34,9 +39,30 @@ def small_calls(count, seed=0):
     return calls
 
 
+def arrays_of(index):
+    return {name: each.verified() for name, each in encode_commit(index.commit).items()}
+
+
+def write_arrays(path, arrays):
+    """Write an index file of these arrays, with checksums that hold."""
+    with path.open("w+b") as file:
+        write_file(file, {name: Dataset(array) for name, array in arrays.items()})
+
+
+def contents(path):
+    """A file's bytes, and the text in it decompressed, as anyone with h5py could read it."""
+    text = []
+    with h5py.File(path) as root:
+        for shard in root["shards"].values() if "shards" in root else [root]:
+            if "text" in shard:
+                data, offsets = shard["text/data"][()].tobytes(), shard["text/offsets"][()]
+                text += [zstandard.decompress(data[a:b]) for a, b in pairwise(offsets)]
+    return path.read_bytes() + b"".join(text)
+
+
 def differences(index, other):
     """The names of the stored arrays in which two indexes differ."""
-    ours, theirs = dict(flatten(index.snapshot)), dict(flatten(other.snapshot))
+    ours, theirs = arrays_of(index), arrays_of(other)
     names = ours.keys() | theirs.keys()
     return sorted(name for name in names if not np.array_equal(ours.get(name), theirs.get(name)))
 

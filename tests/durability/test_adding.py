@@ -33,7 +33,7 @@ def test_a_new_theme_of_unseen_words_is_found_as_after_a_build(path, system):
 
 @pytest.fixture(scope="module")
 def built():
-    return qindex.build(sample_calls(1500)).snapshot
+    return qindex.build(sample_calls(1500)).commit
 
 
 def recall_of(index, calls):
@@ -114,10 +114,10 @@ REFUSALS = {
 @pytest.mark.parametrize("message", REFUSALS)
 def test_a_refused_change_changes_nothing(path, message):
     index = qindex.load(path)
-    before = index.snapshot
+    before = index.commit
     with pytest.raises((InputError, UsageError), match=message):
         REFUSALS[message](index)
-    assert index.snapshot is before
+    assert index.commit is before
 
 
 def test_an_edit_that_fails_halfway_saves_nothing(path, small_file):

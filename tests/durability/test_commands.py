@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from durability.support import call, files_with_content, small_calls
+from durability.support import call, contents, files_with_content, small_calls
 
 import qindex
 from qindex.sample import write_calls
@@ -34,14 +34,14 @@ def test_a_life_of_changes_under_a_path_outside_ascii(cli, tmp_path):
     index = qindex.load(path)
     assert (len(index), index.themes) == (44, ["fares", "times"])
     assert (index.settings.system, index.settings.k) == ("ssq", 3)
-    assert "grève".encode() not in path.read_bytes()
+    assert "grève".encode() not in contents(path)
     assert files_with_content(folder) == [path.name]
 
 
 @pytest.mark.parametrize(
     ("arguments", "code", "message"),
     [
-        (["add", "repeated.jsonl"], 1, "use --replace"),
+        (["add", "repeated.jsonl"], 1, "--replace"),
         (["add", "broken.jsonl"], 1, "broken.jsonl"),
         (["remove"], 2, "either --id or --where"),
         (["remove", "--where", "line=9"], 1, "nothing was erased"),

@@ -6,16 +6,18 @@ import random
 import h5py
 import numpy as np
 import pytest
-from durability.support import differences
+from durability.support import arrays_of, differences, write_arrays
 
 import qindex
 from qindex.errors import IndexFileError
-from qindex.store.hdf5 import FORMAT_VERSION, read_arrays, write_arrays
+from qindex.sample import sample_calls
+from qindex.store import hdf5
+from qindex.store.hdf5 import FORMAT_VERSION
 
 
 def refusal(path):
     with pytest.raises(IndexFileError) as caught:
-        qindex.load(path)
+        qindex.load(path).info()
     message = str(caught.value)
     assert str(path) in message
     assert "\n" not in message
@@ -24,8 +26,9 @@ def refusal(path):
 
 def bytes_of_datasets(path):
     """The range of positions that each dataset fills."""
+    names = [*arrays_of(qindex.load(path)), "checksums"]
     with h5py.File(path) as root:
-        stored = [root[name].id for name in read_arrays(path)[0] if root[name].size]
+        stored = [root[name].id for name in names if root[name].size]
         return [range(d.get_offset(), d.get_offset() + d.get_storage_size()) for d in stored]
 
 
@@ -40,7 +43,7 @@ def test_150_copies_with_a_bit_flipped_in_each_dataset_in_turn(path, small_file)
     for copy in range(150):
         position = rng.choice(datasets[copy % len(datasets)])
         path.write_bytes(flipped(small_file, position, rng))
-        assert "fails its checksum" in refusal(path)
+        assert "checksum" in refusal(path)
 
 
 def test_100_truncated_copies(path, small_file):
@@ -101,7 +104,7 @@ def test_an_optional_part_cannot_go_missing_unnoticed(path):
     assert "not those that were saved" in refusal(path)
 
 
-IDS = "calls/ids"
+IDS = "shards/0/calls/ids"
 
 
 def external_link(root, ids, other):
@@ -109,11 +112,11 @@ def external_link(root, ids, other):
 
 
 def soft_link(root, ids, other):
-    root[IDS] = h5py.SoftLink("/calls/labels")
+    root[IDS] = h5py.SoftLink("/model/themes")
 
 
 def loop(root, ids, other):
-    root[IDS] = root["calls"]
+    root[IDS] = root["shards"]
 
 
 def external_storage(root, ids, other):
@@ -158,11 +161,9 @@ def test_only_plain_arrays_in_the_file_itself_are_read(path, small_file, doctor)
     other = path.with_name("other.h5")
     other.write_bytes(small_file)
     with h5py.File(path, "r+") as root:
-        ids, checksum = root[IDS][()], root[IDS].attrs["xxh3"]
+        ids = root[IDS][()]
         del root[IDS]
         doctor(root, ids, other)
-        if doctor is not external_link:
-            root[IDS].attrs["xxh3"] = checksum
     message = refusal(path)
     assert "is a link" in message or "not a plain array" in message
 
@@ -172,8 +173,44 @@ def test_a_pickle_in_place_of_json_is_not_run(path, tmp_path):
         def __reduce__(self):
             return open, (str(tmp_path / "ran"), "w")
 
-    arrays = {**read_arrays(path)[0], IDS: np.frombuffer(pickle.dumps(MakesAFile()), np.uint8)}
-    with path.open("w+b") as file:
-        write_arrays(file, arrays)
+    pickled = np.frombuffer(pickle.dumps(MakesAFile()), np.uint8)
+    write_arrays(path, {**arrays_of(qindex.load(path)), IDS: pickled})
     assert "/calls/ids" in refusal(path)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("search", ["exact", "approx"])
+def test_a_mapped_file_verifies_what_a_query_reads_and_no_more(tmp_path, monkeypatch, search):
+    """Whichever block is damaged, a query either fails or gives the right answer."""
+    monkeypatch.setattr(hdf5, "READ_WHOLE_BYTES", 0)
+    path, damaged, rng = tmp_path / "calls.h5", tmp_path / "damaged.h5", random.Random(3)
+    index, [query] = qindex.build(sample_calls(6000), "weighted", k=2), sample_calls(1, seed=1)
+    index.save(path)
+    options = {"search": search, "top": 2, "explain": True}
+    whole, expected, outcomes = path.read_bytes(), index.query(query, **options), set()
+    assert qindex.load(path).query(query, **options) == expected
+    names = "text/data", "forward/entries", "postings/entries", "postings/dense"
+    with h5py.File(path) as root:
+        spans = [
+            (root[f"shards/0/{n}"].id.get_offset(), root[f"shards/0/{n}"].nbytes) for n in names
+        ]
+    for name, (start, size) in zip(names, spans, strict=True):
+        for position in np.linspace(start, start + size - 1, 8, dtype=int).tolist():
+            damaged.unlink(missing_ok=True)
+            damaged.write_bytes(flipped(whole, position, rng))
+            try:
+                assert qindex.load(damaged).query(query, **options) == expected
+                outcomes.add("answered")
+            except IndexFileError:
+                outcomes.add(name)
+            assert "checksum" in refusal(damaged)
+    assert outcomes >= {"answered", *names[1:]}
+
+
+def test_a_change_does_not_hide_damage_in_the_shards_that_it_copies(path, monkeypatch):
+    monkeypatch.setattr(hdf5, "READ_WHOLE_BYTES", 0)
+    with h5py.File(path) as root:
+        position = root["shards/0/postings/dense"].id.get_offset()
+    path.write_bytes(flipped(path.read_bytes(), position, random.Random(0)))
+    qindex.load(path).save(path.with_name("copy.h5"))
+    assert "checksum" in refusal(path.with_name("copy.h5"))

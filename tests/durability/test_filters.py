@@ -87,6 +87,40 @@ def test_a_bad_condition_is_refused(five, where, message):
         five.query("hello", where=where)
 
 
+CUSTOMERS = {
+    "a": {"customer_id": 77},
+    "b": {"Customer ID": "77"},
+    "c": {"customer_id": "77 "},
+    "d": {"customer_id": "77.0"},
+    "e": {"CUSTOMER-ID": 77.0},
+    "f": {"customer_id": "7.7E+1"},
+    "g": {"customer_id": "077"},
+    "h": {"customer_id": "77e0"},
+    "i": {"customer_id": "1,077"},
+    "j": {"customer_id": 123456789012345671},
+    "k": {"customer_id": "123456789012345672"},
+}
+
+
+@pytest.mark.parametrize(
+    ("where", "erased"),
+    [
+        ("customer_id=77", "abcdef"),
+        ("customer id=77.0", "abcdef"),
+        ({"Customer ID": 77}, "abcdef"),
+        ("customer_id=077", "g"),
+        ("customer_id=1077", "i"),
+        ("customer_id=1,077", "i"),
+        ("customer_id=123456789012345671", "j"),
+    ],
+    ids=str,
+)
+def test_erasure_finds_a_customer_however_the_export_wrote_them(where, erased):
+    index = qindex.build(call(id_, "hello", **facts) for id_, facts in CUSTOMERS.items())
+    index.remove(where=where)
+    assert "".join(id_ for id_ in CUSTOMERS if id_ not in index) == erased
+
+
 SIZE = 1000
 
 

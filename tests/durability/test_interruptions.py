@@ -25,7 +25,7 @@ def grown(path):
 
 @pytest.fixture
 def grown_file(grown, tmp_path):
-    qindex.Index(grown.snapshot).save(tmp_path / "grown.h5")
+    qindex.Index(grown.commit).save(tmp_path / "grown.h5")
     return (tmp_path / "grown.h5").read_bytes()
 
 

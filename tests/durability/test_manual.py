@@ -4,11 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
-from durability.format_1.make import FOLDER, SYSTEMS
 from durability.support import call
 
 import qindex
-from qindex.store.hdf5 import read_arrays
+from qindex.store import schema
 
 PAGE = Path(__file__).parents[2] / "docs" / "file-format.md"
 
@@ -25,10 +24,12 @@ def test_its_example_reads_a_quaternion_with_h5py_alone(tmp_path, monkeypatch):
 
 
 def test_it_names_every_dataset():
-    stored = {name for system in SYSTEMS for name in read_arrays(FOLDER / f"{system}.h5")[0]}
+    stored = {
+        path for codec in (*schema.SHARD, *schema.ROOT, *schema.WEIGHTS) for path in codec.paths()
+    }
     named = {
-        group.strip("` /") + "/" + name
+        f"{group.strip('` /')}/{name}".lstrip("/")
         for group, names in re.findall(r"^\|([^|]*)\|([^|]*)\|", PAGE.read_text("utf-8"), re.M)
         for name in re.findall("`(.*?)`", names)
     }
-    assert stored <= {name.lstrip("/") for name in named}
+    assert sorted(stored - named) == []

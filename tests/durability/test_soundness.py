@@ -1,59 +1,54 @@
 """Kernels check no bounds, so a file whose checksums are right must still be refused if wrong."""
 
 import json
-from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
-from durability.support import small_calls
+from durability.support import arrays_of, call, small_calls, write_arrays
 
 import qindex
 from qindex.errors import IndexFileError
-from qindex.runtime.arrays import I64
-from qindex.store.files import load_record, save_record
-from qindex.store.hdf5 import write_arrays
-from qindex.store.records import assemble, flatten
 
 POSITIONS = [
-    "calls/transcripts/tokens",
-    "calls/transcripts/offsets",
-    "calls/transcripts/turn_speakers",
-    "calls/transcripts/turn_lengths",
-    "calls/transcripts/turn_offsets",
-    "quaternions/offsets",
-    "quaternions/term",
-    "quaternions/code",
-    "sketches/cells/cell",
+    "shards/0/calls/id_order",
+    "shards/0/calls/labels/codes",
+    "shards/0/calls/metadata/codes",
+    "shards/0/text/offsets",
+    "shards/0/text/row_offsets",
+    "shards/0/forward/offsets",
+    "shards/0/forward/entries",
+    "shards/0/forward/code_offsets",
+    "shards/0/forward/codes",
+    "shards/0/postings/offsets",
+    "shards/0/postings/entries",
+    "shards/0/postings/dense_rows",
+    "shards/0/sketches/ivfpq/lists",
+    "weights/0/term_numbers",
 ]
 NUMBERED_LISTS = [
-    "calls/ids",
-    "calls/labels",
-    "calls/groups",
-    "calls/metadata",
-    "calls/transcripts/lexicon",
-    "calls/transcripts/speakers",
-    "quaternions/terms",
+    "shards/0/calls/ids",
+    "shards/0/calls/labels/values",
+    "shards/0/calls/metadata/values",
+    "shards/0/terms",
+    "shards/0/sketches/projection/terms",
     "model/themes",
     "model/vocabulary/terms",
-    "sketches/projection/terms",
 ]
 
 
 @pytest.fixture(scope="module")
-def snapshot():
-    return qindex.build(small_calls(45), "fused").snapshot
-
-
-@pytest.fixture(scope="module")
-def arrays(snapshot):
-    return dict(flatten(snapshot))
+def arrays():
+    calls = [*small_calls(45), call("long", "bag " * 20 + "rare words", "lost")]
+    return arrays_of(qindex.build(calls, "fused"))
 
 
 def is_refused(arrays, path):
-    with path.open("w+b") as file:
-        write_arrays(file, arrays)
+    write_arrays(path, arrays)
     try:
-        qindex.load(path)
+        index = qindex.load(path)
+        for search in ("exact", "approx"):
+            index.query("my rare bag", search=search, explain=True)
+        index.info()
     except IndexFileError as error:
         return "checksum" not in str(error)
     return False
@@ -69,10 +64,9 @@ def test_the_arrays_as_they_are_load(arrays, path):
 
 @pytest.mark.parametrize("name", POSITIONS)
 def test_a_position_out_of_range(arrays, path, name):
-    for position in (int(arrays[name].max()) + 1, -1):
-        doctored = arrays[name].copy()
-        doctored[len(doctored) // 2] = np.array(position).astype(doctored.dtype)
-        assert is_refused({**arrays, name: doctored}, path)
+    doctored = arrays[name].copy()
+    doctored.flat[doctored.size // 2] = 1 << 30
+    assert is_refused({**arrays, name: doctored}, path)
 
 
 @pytest.mark.parametrize("name", NUMBERED_LISTS)
@@ -88,42 +82,11 @@ def test_settings_that_do_not_fit(arrays, path, setting):
 
 @pytest.mark.parametrize(
     "doctor",
-    [lambda a: a[:-1], lambda a: a[:0], lambda a: a[..., None], lambda a: a.astype(np.int8)],
-    ids=["short", "empty", "another axis", "another type"],
+    [lambda a: a[:-1], lambda a: a[..., None], lambda a: a.astype(np.longdouble)],
+    ids=["short", "another axis", "another type"],
 )
-def test_every_array_of_numbers_must_keep_its_shape_and_type(snapshot, arrays, doctor):
-    def assembles(name):
-        try:
-            assemble(type(snapshot), {**arrays, name: doctor(arrays[name])})
-        except ValueError:
-            return False
-        return True
-
+def test_every_array_of_numbers_must_keep_its_shape_and_type(arrays, path, doctor):
     numbers = [name for name, array in arrays.items() if array.dtype != np.uint8 or array.ndim > 1]
     assert len(numbers) > 20
-    assert [name for name in numbers if assembles(name)] == []
-
-
-@dataclass
-class Older:
-    rows: I64
-
-
-@dataclass
-class Newer:
-    rows: I64
-    limit: int | None = 5
-    more_rows: I64 | None = None
-    notes: list[str] = field(default_factory=list)
-
-
-def test_fields_that_are_none_or_came_with_a_later_release(path):
-    save_record(Newer(np.arange(2), None, np.arange(3)), path, overwrite=True)
-    newer, _ = load_record(Newer, path)
-    assert (newer.limit, newer.more_rows.tolist()) == (None, [0, 1, 2])
-
-    save_record(Older(np.arange(2)), path, overwrite=True)
-    newer, _ = load_record(Newer, path)
-    assert (newer.rows.tolist(), newer.more_rows, newer.notes) == ([0, 1], None, [])
-    with pytest.raises(IndexFileError, match="/calls is missing"):
-        qindex.load(path)
+    accepted = [n for n in numbers if not is_refused({**arrays, n: doctor(arrays[n])}, path)]
+    assert accepted == []

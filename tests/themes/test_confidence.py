@@ -10,8 +10,10 @@ from reference import Reference
 from sklearn.linear_model import LogisticRegression
 
 import qindex
+from qindex.classify.classifier import Classifier
 from qindex.classify.confidence import Confidence
 from qindex.classify.confidence_features import ConfidenceFeatures, confidence_features
+from qindex.corpus import Corpus
 from qindex.evaluation.metrics import calibration_error
 from qindex.sample import sample_calls
 
@@ -37,7 +39,9 @@ def test_evidence_is_what_its_names_say(train, dev):
     reference = Reference([(c.id, c.label, stored[c.id]) for c in train], index.settings)
     texts = [f"{call.text} unheard" for call in dev[:8]]
     queries = index.encode(texts)
-    table = confidence_features(index.snapshot, queries, index.snapshot.classify(queries))
+    classifier = Classifier.fit(Corpus.to_store(index.calls()), index.settings)
+    queries = classifier.encode(queries.transcripts)
+    table = confidence_features(classifier, queries, classifier.classify(queries))
     for text, result, line in zip(texts, index.query(texts, top=9), table, strict=True):
         seen, words = ConfidenceFeatures(*line), text.split()
         backers = [set(stored[n.id]) for n in result.neighbors if n.label == result.label]

@@ -24,7 +24,7 @@ def reference_for(calls, index):
 
 def scores_of(index, calls):
     queries = index.encode(calls)
-    return index.snapshot.model.scores(queries.transcripts, queries.quaternions)
+    return index.model.scores(queries.transcripts, queries.quaternions)
 
 
 @pytest.mark.parametrize("system", system_names())
@@ -72,7 +72,7 @@ def test_centroid_cosines(a, b, purity, train, dev):
 
 def test_a_partly_heard_chunk_scores_by_the_words_found(train):
     index = qindex.build(train, "chunks")
-    model = index.snapshot.model
+    model = index.model
     chunk = next(chunk for chunk in model.chunks if chunk.count(" ") == 2)
     first, _, last = chunk.split()
     only = replace(model, chunks=[chunk])

@@ -87,7 +87,7 @@ def test_chunks_grow_as_the_paper_says(train, gain, calls, purity):
     index = qindex.build(train, "chunks", chunk_gain=gain, chunk_calls=calls, min_purity=purity)
     expected = slow_chunks(train, index.settings)
     assert any(chunk.count(" ") > 1 for chunk in expected)
-    assert index.snapshot.model.chunks == expected
+    assert index.model.chunks == expected
 
 
 def slow_marks(words, chunks):
@@ -139,7 +139,7 @@ def test_chunks_can_be_terms_of_a_quaternion_index(train):
     index = qindex.build(train, "ssq", chunks=True)
     shown = [chunk for theme in index.info().themes.values() for chunk in theme.chunks]
     assert shown
-    assert set(shown) <= set(index.snapshot.model.chunks)
+    assert set(shown) <= set(index.model.chunks)
     assert index.query(train[0])[0].neighbors[0].distance == pytest.approx(0, abs=1e-6)
 
 

@@ -1,1 +1,0 @@
-"""One index in many files, built and searched here or on Dask. See docs/cluster.md."""

@@ -1,0 +1,1 @@
+"""Choose stored calls by their theme or metadata."""

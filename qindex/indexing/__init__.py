@@ -1,0 +1,1 @@
+"""The steps that turn calls into shards, and shards into a commit."""

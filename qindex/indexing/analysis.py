@@ -1,0 +1,128 @@
+"""Mask, tokenize, count and compress a batch of calls. Batches are independent of each other."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qindex.calls import Call
+from qindex.classify.model import count_quaternions
+from qindex.corpus import Record, prepare_calls
+from qindex.quaternions.forward import ForwardIndex
+from qindex.runtime.arrays import I64, U32, U64
+from qindex.settings import Settings
+from qindex.store.shard import Shard
+from qindex.store.texts import TextBlocks, TextWriter, Verify
+from qindex.text.transcripts import hash_texts
+
+_BATCH_CHARACTERS = 1 << 21
+_CALL_CHARACTERS = 50  # what a call counts for besides its text
+
+
+class CallArrays(NamedTuple):
+    """A row for each call.
+
+    Attributes:
+        digests: a hash of its words.
+        sources: a hash of `Call.source`, or 0 if that is empty.
+    """
+
+    id_hashes: U64
+    digests: U64
+    sources: U64
+    word_counts: U32
+
+
+class Batch(NamedTuple):
+    """Calls that are ready to go into a shard. They are the `rows` of the arrays here.
+
+    `records` has an item for each of the `rows`.
+    """
+
+    rows: I64
+    records: list[Record]
+    arrays: CallArrays
+    embeddings: NDArray[np.float16] | None
+    texts: TextBlocks
+    verify_text: Verify
+    terms: list[str]
+    forward: ForwardIndex
+
+
+class Analyser(NamedTuple):
+    """All that decides what is stored about a call."""
+
+    settings: Settings
+    chunks: list[str]
+
+    def analyse(self, calls: Sequence[Call]) -> Batch:
+        records = list(map(Record.from_call, calls))
+        calls, transcripts = prepare_calls(calls, mask=self.settings.mask)
+        quaternions = count_quaternions(transcripts, self.settings, self.chunks)
+        arrays = CallArrays(
+            hash_texts([record.id for record in records]),
+            transcripts.digests,
+            hash_sources([call.source for call in calls]),
+            np.diff(transcripts.offsets).astype(np.uint32),
+        )
+        texts = TextWriter()
+        for call, id_hash in zip(calls, arrays.id_hashes.tolist(), strict=True):
+            texts.add(call.turns, id_hash)
+        return Batch(
+            rows=np.arange(len(calls)),
+            records=records,
+            arrays=arrays,
+            embeddings=None,
+            texts=texts.finish(),
+            verify_text=lambda start, stop: None,
+            terms=quaternions.terms,
+            forward=ForwardIndex.pack(quaternions, self.settings.segments),
+        )
+
+    def reanalyse(self, shard: Shard, rows: I64) -> Batch:
+        """Analyse stored calls again from their text."""
+        batch = self.analyse(shard.calls(rows))
+        return batch._replace(arrays=batch.arrays._replace(sources=shard.sources[rows]))
+
+
+def stored_batch(shard: Shard, rows: I64) -> Batch:
+    """Some ascending rows of a shard, as they are."""
+    shard.verify_rows(int(rows[0]), int(rows[-1]) + 1)
+    return Batch(
+        rows,
+        shard.records(rows),
+        CallArrays(shard.id_hashes, shard.digests, shard.sources, shard.word_counts),
+        shard.embeddings,
+        shard.texts,
+        shard.verify_text,
+        shard.terms,
+        shard.unverified_forward,
+    )
+
+
+def hash_sources(sources: Sequence[str]) -> U64:
+    # ascii() also spells out the undecodable bytes that a path can hold.
+    hashes = np.zeros(len(sources), np.uint64)
+    given = [row for row, source in enumerate(sources) if source]
+    hashes[given] = hash_texts([ascii(sources[row]) for row in given])
+    return hashes
+
+
+def in_batches(calls: Iterable[Call]) -> Iterator[list[Call]]:
+    batch, size = [], 0
+    for call in calls:
+        batch.append(call)
+        size += _CALL_CHARACTERS + _characters(call)
+        if size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _characters(call: Call) -> int:
+    try:
+        return sum([len(turn.text) for turn in call.turns])
+    except (AttributeError, TypeError):
+        return 0  # the analysis says what is wrong with it

@@ -1,0 +1,93 @@
+"""Read new calls into drafts: shards whose ids are not checked yet, and that have no sketches."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from qindex.calls import Call
+from qindex.distributed.executor import Executor
+from qindex.indexing.analysis import Analyser
+from qindex.indexing.builder import build_shard
+from qindex.runtime.progress import track
+from qindex.store.codecs import Group, Json
+from qindex.store.shard import Shard
+
+if TYPE_CHECKING:
+    from qindex.readers.parts import Part, Report
+
+# Takes a shard that was just made, and returns it in a file if the index is sharded.
+Sink = Callable[[Shard], Shard]
+
+
+class Origins(NamedTuple):
+    """Where each call of a draft came from.
+
+    Attributes:
+        places, sources: as in `Call`.
+        stems: what a reader derived its id from, where another worker may derive the same.
+    """
+
+    places: list[str]
+    sources: list[str]
+    stems: list[str]
+
+
+# Only drafts have this group, so it is not part of the file format.
+ORIGINS = Group(
+    "origins",
+    Origins,
+    places=Json("places", list[str]),
+    sources=Json("sources", list[str]),
+    stems=Json("stems", list[str]),
+)
+
+
+class Drafter(NamedTuple):
+    """Makes drafts of at most `shard_calls` calls, or one draft if that is None."""
+
+    analyser: Analyser
+    shard_calls: int | None
+    sink: Sink
+
+    def read(self, calls: Iterable[Call], executor: Executor, shares: int) -> list[Shard]:
+        """Drafts in input order. A cluster reads files itself, in at least `shares` parts."""
+        if executor.is_remote:
+            from qindex.readers import Reading, parts
+
+            if isinstance(calls, Reading) and parts.is_divisible(calls):
+                divided = parts.divide(calls, shares, executor.map)
+                labels = executor.share(calls.join and calls.join.labels)
+                outcomes = executor.map(_read_part, divided, self, labels)
+                done = list(track(outcomes, "Reading calls", len(divided)))
+                parts.reunite(calls, [report for _, report in done])
+                return [draft for drafts, _ in done for draft in drafts]
+        return self.drafts(track(calls, "Reading calls"), {})
+
+    def drafts(self, calls: Iterable[Call], stems: Mapping[str, str]) -> list[Shard]:
+        remaining, rest = iter(calls), self.shard_calls and self.shard_calls - 1
+        return [self._draft(chain([first], islice(remaining, rest)), stems) for first in remaining]
+
+    def _draft(self, calls: Iterable[Call], stems: Mapping[str, str]) -> Shard:
+        places, sources = [], []
+
+        def noting_origins() -> Iterator[Call]:
+            for call in calls:
+                # The analysis refuses what is not a call.
+                places.append(_encodable(getattr(call, "place", "")))
+                sources.append(_encodable(getattr(call, "source", "")))
+                yield call
+
+        shard = build_shard(noting_origins(), self.analyser)
+        own_stems = [stems.get(id_, "") for id_ in shard.ids[:-1]] if stems else [""] * shard.size
+        return self.sink(shard.with_datasets(ORIGINS.encode(Origins(places, sources, own_stems))))
+
+
+def _read_part(part: "Part", drafter: Drafter, labels: Any) -> tuple[list[Shard], "Report"]:
+    from qindex.readers.parts import PartReading
+
+    reading = PartReading(part, labels)
+    return drafter.drafts(reading, reading.stems), reading.report()
+
+
+def _encodable(path: str) -> str:
+    return path if path.isascii() else path.encode(errors="backslashreplace").decode()

@@ -1,0 +1,175 @@
+"""Give each new call its final id, and find the stored calls that new ones repeat."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from qindex.corpus import name_ids, repeated_id
+from qindex.errors import InputError
+from qindex.indexing.builder import encode_ids
+from qindex.indexing.drafts import ORIGINS, Sink
+from qindex.reader import IndexReader
+from qindex.runtime.arrays import I64, U64
+from qindex.store.shard import Shard
+from qindex.text.transcripts import hash_texts
+
+
+class _NewCall(NamedTuple):
+    """`row` counts through all the drafts."""
+
+    row: int
+    id: str
+    label: str | None
+    digest: int
+    source_hash: int
+    place: str
+    source: str
+    stem: str
+
+
+def assign_ids(drafts: IndexReader, stored: IndexReader, sink: Sink) -> IndexReader:
+    """The drafts, with an id for each call that no other new call has.
+
+    A call that is named after its file gets the id under which that file is already stored. If
+    another file has taken its name, it gets a longer part of its path.
+
+    Raises:
+        InputError: two new calls were given the same id.
+    """
+    drafts = _renamed(drafts, _numbered_stems(drafts), sink)
+    if len(stored):
+        drafts = _renamed(drafts, _file_ids(drafts, stored), sink)
+    places: dict[str, str] = {}
+    for call in _new_calls(drafts, _repeated_hashes(drafts)):
+        if call.id in places:
+            raise repeated_id(call.id, call.place, places[call.id])
+        places[call.id] = call.place
+    return drafts
+
+
+def rows_to_replace(drafts: IndexReader, stored: IndexReader, replace: bool) -> I64:
+    """The stored rows whose ids new calls have. Unless `replace`, there must be none."""
+    shared = np.intersect1d(drafts.per_row("id_hashes"), stored.per_row("id_hashes"))
+    calls = _new_calls(drafts, shared)
+    rows = stored.find([call.id for call in calls])
+    if rows and not replace:
+        digests = stored.per_row("digests")
+        if other := [c.id for c in calls if c.id in rows and digests[rows[c.id]] != c.digest]:
+            raise InputError(
+                f"the index already has {name_ids(other)}, with other text; if the new call is "
+                "another call, give it another id or file name, and only if it is a corrected "
+                "transcript, use `replace=True`"
+            )
+        raise InputError(
+            f"the index already has {name_ids(list(rows))}, with the same text; "
+            "use `replace=True` to store the new labels and metadata"
+        )
+    return np.array(list(rows.values()), np.int64)
+
+
+def _numbered_stems(drafts: IndexReader) -> dict[int, str]:
+    """Workers number equal calls separately. Number them as a single reader would have."""
+    calls = [call for call in _new_calls(drafts, _repeated_hashes(drafts)) if call.stem]
+    if not calls:
+        return {}
+    from qindex.readers.reading import unique_id
+
+    uses = Counter[str]()
+    return {call.row: id_ for call in calls if (id_ := unique_id(call.stem, uses)) != call.id}
+
+
+def _file_ids(drafts: IndexReader, stored: IndexReader) -> dict[int, str]:
+    """A new id for each call that is named after its file and needs one."""
+    hashes = drafts.per_row("id_hashes")
+    calls = _new_calls(drafts, hashes[drafts.per_row("sources") != 0])
+    if not calls:
+        return {}
+    sources, digests = stored.per_row("sources"), stored.per_row("digests")
+    same_source = np.flatnonzero(np.isin(sources, np.array([c.source_hash for c in calls], "u8")))
+    ids_of_source = defaultdict(list)
+    for row, id_ in zip(same_source, stored.call_labels(same_source).ids, strict=True):
+        ids_of_source[int(sources[row])].append(id_)
+    names = [name for call in calls for name in _names(call)]
+    rows, taken = stored.find(names), set(drafts.find(names))
+    labels = dict(
+        zip(rows, stored.call_labels(np.array([*rows.values()], int)).labels, strict=True)
+    )
+
+    def is_same_call(call: _NewCall, id_: str) -> bool:
+        """A file that was moved keeps its text and the end of its path."""
+        labels_agree = None in (call.label, labels[id_]) or call.label == labels[id_]
+        return labels_agree and digests[rows[id_]] == call.digest
+
+    def id_for(call: _NewCall) -> str:
+        if known := ids_of_source[call.source_hash]:
+            return str(known.pop(known.index(call.id) if call.id in known else 0))
+        free = [name for name in _names(call) if name not in owned]
+        if moved := [name for name in free if name in rows and is_same_call(call, name)]:
+            return moved[0]
+        if call.id not in rows or not sources[rows[call.id]]:
+            return call.id  # if it is stored, that id was given and not taken from a file's name
+        longer = [name for name in free if len(name) > len(call.id)]
+        return next((name for name in longer if name not in rows and name not in taken), call.id)
+
+    owned = {id_ for ids in ids_of_source.values() for id_ in ids}
+    renamed = {}
+    for call in calls:
+        owned.add(id_ := id_for(call))
+        if id_ != call.id:
+            renamed[call.row] = id_
+    return renamed
+
+
+def _names(call: _NewCall) -> Iterator[str]:
+    """The call's id, and then each ending of its file's path: 0412, lost/0412, calls/lost/0412."""
+    yield call.id
+    parts = call.source.strip("/").split("/")
+    for first in reversed(range(len(parts))):
+        yield "/".join(parts[first:])
+
+
+def _repeated_hashes(drafts: IndexReader) -> U64:
+    hashes = np.sort(drafts.per_row("id_hashes"))
+    repeated: U64 = hashes[1:][hashes[1:] == hashes[:-1]]
+    return repeated
+
+
+def _new_calls(drafts: IndexReader, hashes: U64) -> list[_NewCall]:
+    """The new calls whose id or stem has one of these hashes."""
+    if not len(hashes):
+        return []
+    found = drafts.map(_new_calls_in, drafts.offsets[:-1].tolist(), shared=(hashes,))
+    return [call for calls in found for call in calls]
+
+
+def _new_calls_in(draft: Shard, first_row: int, hashes: U64) -> list[_NewCall]:
+    places, sources, stems = draft.read(ORIGINS)
+    rows = np.flatnonzero(np.isin(draft.id_hashes, hashes) | np.isin(hash_texts(stems), hashes))
+    return [
+        _NewCall(
+            first_row + row,
+            draft.ids[row],
+            label,
+            int(draft.digests[row]),
+            int(draft.sources[row]),
+            places[row] or f"call {first_row + row + 1}",
+            sources[row],
+            stems[row],
+        )
+        for row, label in zip(rows.tolist(), draft.labels.take(rows), strict=True)
+    ]
+
+
+def _renamed(drafts: IndexReader, ids: Mapping[int, str], sink: Sink) -> IndexReader:
+    if not ids:
+        return drafts
+    shards = drafts.map(_with_ids, drafts.offsets[:-1].tolist(), shared=(ids, sink))
+    return IndexReader(list(shards), drafts.executor)
+
+
+def _with_ids(draft: Shard, first_row: int, ids: Mapping[int, str], sink: Sink) -> Shard:
+    old = draft.ids[:-1].tolist()
+    new = [ids.get(row, id_) for row, id_ in enumerate(old, first_row)]
+    return draft if new == old else sink(draft.with_datasets(encode_ids(new)))

@@ -1,0 +1,235 @@
+"""Answer queries: encode them, search every shard, merge the hits, and let the neighbours vote."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from math import inf
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from qindex.calls import Call, Turn
+from qindex.classify.answers import answer, listed
+from qindex.classify.classifier import Neighbourhood, Queries
+from qindex.corpus import CallLabels, prepare_calls
+from qindex.distributed.executor import Executor, Tag
+from qindex.filters.conditions import Where
+from qindex.inputs import Calls, as_calls
+from qindex.options import QueryOptions, Search
+from qindex.quaternions.vectors import Vectors
+from qindex.reader import IndexReader
+from qindex.results import Found, Result
+from qindex.runtime.arrays import I64, U64, batches
+from qindex.runtime.progress import step
+from qindex.runtime.threads import in_parallel
+from qindex.search.approximate import Effort
+from qindex.search.autotune import Trial, choose_effort
+from qindex.search.row_filter import NO_FILTER, RowFilter
+from qindex.search.searcher import TopK
+from qindex.search.topk import Work
+from qindex.shard_search import Hits, OpenShard, ShardQuery, ShardResults
+from qindex.store.commit import Commit
+
+_BATCH = 256
+# "auto" gives up exactness only if approximate search costs at most this share of exact search.
+_WORTH_APPROXIMATING = 0.8
+
+
+class Neighbours(NamedTuple):
+    """The neighbours of a batch of queries.
+
+    `nearest` and `voters` hold positions in `calls`, and `rows` has the index's row for each.
+    """
+
+    calls: Neighbourhood
+    nearest: TopK
+    voters: TopK
+    rows: I64
+
+
+class IndexSearcher:
+    """One commit with its shards open. Threads may share it.
+
+    Args:
+        tag: lets a cluster keep the shards open for its next client.
+    """
+
+    def __init__(self, commit: Commit, executor: Executor, tag: Tag | None = None) -> None:
+        self.commit, self.model = commit, commit.model
+        with step("Opening shards"):
+            shared = executor.share(self.model.vocabulary), self.model.settings
+            handles = executor.keep(OpenShard, commit.shards, *shared, tag=tag)
+        self.reader = IndexReader([ref.shard for ref in commit.shards], executor, handles)
+
+    def encode(self, calls: Sequence[Call]) -> Queries:
+        _, transcripts = prepare_calls(calls, mask=self.model.settings.mask)
+        return Queries.encode(transcripts, self.model)
+
+    def all_vectors(self) -> Vectors:
+        parts = self.reader.map_rows(OpenShard.neighbours, self.reader.live_rows)
+        return Vectors.concatenate([vectors for _, vectors in parts])
+
+    def efforts(self, k: int, search: Search, recall: float) -> list[Effort | None]:
+        """For each shard, the effort of approximate search, or None to search it exactly."""
+        return [effort_for(ref.trials, k, search, recall) for ref in self.commit.shards]
+
+    def search(
+        self, query: ShardQuery, efforts: Sequence[Effort | None], row_filter: RowFilter = NO_FILTER
+    ) -> ShardResults:
+        """The results of all the shards, merged, with rows numbered through the whole index."""
+        reader, offsets = self.reader, self.reader.offsets
+        if len(efforts) == 1:
+            return next(reader.map(OpenShard.search, efforts, shared=(row_filter, query)))
+        filters = [row_filter.for_rows(slice(*span)) for span in pairwise(offsets)]
+        shared = (reader.executor.share(query),)
+        nearest, voters, work = zip(
+            *reader.map(OpenShard.search, efforts, filters, shared=shared), strict=True
+        )
+        merged = _merge(nearest, offsets, query.depth)
+        are_same = all(one is other for one, other in zip(nearest, voters, strict=True))
+        merged_voters = merged if are_same else _merge(voters, offsets, query.voters)
+        return ShardResults(merged, merged_voters, Work(*map(sum, zip(*work, strict=True))))
+
+    def neighbours(self, results: ShardResults, top: int, voters: int) -> Neighbours:
+        """Fetch the first `top` calls and the first `voters` labelled calls of each query."""
+        kept = [
+            TopK(hits.rows, hits.similarities).first(count)
+            for hits, count in ((results.nearest, top), (results.voters, voters))
+        ]
+        rows = np.unique(np.concatenate([kept[0].rows, kept[1].rows], axis=None))
+        rows = rows[rows >= 0]
+        labels, vectors = zip(*self.reader.map_rows(OpenShard.neighbours, rows), strict=True)
+
+        def read_turns(position: int) -> Sequence[Turn]:
+            return next(self.reader.calls(rows[position : position + 1])).turns
+
+        calls = Neighbourhood(
+            self.model, CallLabels.join(*labels), Vectors.concatenate(vectors), read_turns
+        )
+        nearest, labelled = (
+            each._replace(rows=np.where(each.rows < 0, -1, rows.searchsorted(each.rows)))
+            for each in kept
+        )
+        return Neighbours(calls, nearest, labelled, rows)
+
+
+class PreparedQuery:
+    """Options that are fixed for a stream of calls. Make one with `Index.ask`.
+
+    It goes on answering from the state that the index had when it was made.
+
+    Attributes:
+        settings: the index's settings, with the changes for these queries.
+        search: "exact" only if every shard is searched exactly.
+    """
+
+    def __init__(self, searcher: IndexSearcher, options: QueryOptions) -> None:
+        self._searcher, stored = searcher, searcher.model.settings
+        self.settings = options.settings(stored)
+        self.top, self.max_distance, self.explain = (
+            options.top,
+            options.max_distance,
+            options.explain,
+        )
+        # Confidence judges the index's own vote, so that one is needed too.
+        self._voters = max(self.settings.k, stored.k)
+        self._depth = max(self._voters, self.top)
+        self._filter, kind = filter_and_search(searcher, options.where, options.search)
+        self._efforts = searcher.efforts(self._depth, kind, self.settings.recall)
+        self.search: Literal["exact", "approx"] = "approx" if any(self._efforts) else "exact"
+
+    @property
+    def excludes_all(self) -> bool:
+        """Whether no stored call meets the conditions."""
+        return len(self._filter.allowed) > 0 and not self._filter.allowed.any()
+
+    @cached_property
+    def threshold(self) -> float:
+        """The least confidence that is accepted."""
+        confidence, settings = self._searcher.commit.confidence, self.settings
+        if confidence is None:
+            return inf
+        return confidence.threshold(settings.target_accuracy, settings.review_rate)
+
+    def answer(self, calls: Calls) -> Iterator[Result]:
+        """Results in input order. The calls stream through in batches, one on each core.
+
+        If reading the calls fails, those read so far are answered before the error is raised.
+        """
+        failures: list[Exception] = []
+
+        def until_failure() -> Iterator[Call]:
+            try:
+                yield from as_calls(calls)
+            except Exception as failure:
+                failures.append(failure)
+
+        for results in in_parallel(self.answer_batch, batches(until_failure(), _BATCH)):
+            yield from results
+        if failures:
+            raise failures.pop()
+
+    def answer_batch(self, calls: Sequence[Call]) -> list[Result]:
+        """Answer these calls together, without waiting for more."""
+        return self._answer(calls, self._filter)
+
+    def answer_stored(self, ids: Iterable[str]) -> Iterator[Result]:
+        """Answer stored calls. Each is excluded from its own results."""
+        reader = self._searcher.reader
+        for batch in batches(ids, _BATCH):
+            rows = reader.rows_of(batch)
+            keys: U64 = np.arange(reader.offsets[-1], dtype=np.uint64)
+            without_itself = self._filter._replace(keys=keys, excluded=keys[rows])
+            yield from self._answer(list(reader.calls(rows)), without_itself)
+
+    def _answer(self, calls: Sequence[Call], row_filter: RowFilter) -> list[Result]:
+        searcher = self._searcher
+        queries = searcher.encode(calls)
+        query = ShardQuery(queries.vectors, self._depth, self._voters)
+        found = searcher.search(query, self._efforts, row_filter)
+        near = searcher.neighbours(found, self.top, self._voters)
+        confidence = searcher.commit.confidence
+        return answer(near.calls, calls, queries, near.nearest, near.voters, confidence, self)
+
+
+def find(searcher: IndexSearcher, queries: Queries, options: QueryOptions) -> Found:
+    """The `options.top` nearest calls of each query, without a vote."""
+    if queries.model is not searcher.model:  # encoded by another index, or before a change
+        queries = Queries.encode(queries.transcripts, searcher.model)
+    row_filter, kind = filter_and_search(searcher, options.where, options.search)
+    recall = options.settings(searcher.model.settings).recall
+    efforts = searcher.efforts(options.top, kind, recall)
+    hits = searcher.search(ShardQuery(queries.vectors, options.top, 0), efforts, row_filter).nearest
+    near = TopK(hits.rows, hits.similarities).within(options.max_distance)
+    return Found(*listed(near, hits.ids), "approx" if any(efforts) else "exact")
+
+
+def filter_and_search(
+    searcher: IndexSearcher, where: Where | None, search: Search
+) -> tuple[RowFilter, Search]:
+    """A filtered search is exact, so that it finds the true neighbours at any selectivity."""
+    return (RowFilter(searcher.reader.matching(where)), "exact") if where else (NO_FILTER, search)
+
+
+def effort_for(trials: tuple[Trial, ...], k: int, search: Search, recall: float) -> Effort | None:
+    """None means exact search. Even "approx" is exact if no effort is known to reach the recall."""
+    choice = None if search == "exact" else choose_effort(trials, k, recall)
+    if choice is None or (search == "auto" and choice.cost > _WORTH_APPROXIMATING):
+        return None
+    return choice.effort
+
+
+def _merge(parts: Sequence[Hits], offsets: I64, k: int) -> Hits:
+    """The best k of all the shards' hits. Ties go by id, just as they do within a shard."""
+    shifted = zip(parts, offsets, strict=False)
+    rows = np.hstack([np.where(part.rows < 0, -1, part.rows + first) for part, first in shifted])
+    similarities, ids = (np.hstack(column) for column in list(zip(*parts, strict=True))[1:])
+    keys = np.where(rows < 0, 1, -similarities)
+    order = np.argsort(keys, axis=1, kind="stable")
+    best = np.take_along_axis(keys, order[:, : k + 1], axis=1)
+    for query in np.flatnonzero(((best[:, 1:] == best[:, :-1]) & (best[:, 1:] <= 0)).any(axis=1)):
+        pairs = list(zip(keys[query].tolist(), ids[query], strict=True))
+        order[query] = sorted(range(len(pairs)), key=pairs.__getitem__)
+    return Hits._make(
+        np.take_along_axis(each, order[:, :k], 1) for each in (rows, similarities, ids)
+    )
