@@ -84,10 +84,6 @@ def discover(
             seed=seed,
             **settings_from(changes),
         )
-        if as_json:
-            show_json({"groups": found.groups, "calls": found.calls, "empty": found.empty})
-        else:
-            show_discovery(found)
         if output:
             write_group_sheet(found, output)
             say(f"Wrote {output}.")
@@ -96,5 +92,9 @@ def discover(
 
             write_discovery_page(found, page)
             say(f"Wrote {page}.")
+        if as_json:
+            show_json({"groups": found.groups, "calls": found.calls, "empty": found.empty})
+        else:
+            show_discovery(found)
         if output and found.groups:
             say_next_step(inputs, output, against, is_index=is_index)

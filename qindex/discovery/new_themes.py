@@ -21,18 +21,19 @@ from qindex.runtime.arrays import F64, I64, Bools
 from qindex.settings import Settings
 
 _MIN_CALLS = 5
-_MAX_FAILED_SEEDS = 8
+_MAX_FAILED_SEEDS = 12
 # The p-values below which a community or a word is a seed, and a region is a new theme. The last
 # is strict because the region was chosen for its surplus.
-_COMMUNITY_SEED, _WORD_SEED, _NEW_THEME = 1e-2, 1e-4, 1e-6
+_COMMUNITY_SEED, _WORD_SEED, _NEW_THEME = 3e-2, 1e-4, 1e-6
 _MAX_WORD_SEEDS = 30
 # A region grows until the calls at its boundary are this likely to belong to a known theme.
-_BOUNDARY_FALSE_RATE = 0.45
+_BOUNDARY_FALSE_RATE = 0.5
 # A call needs this share of the members' median score, even if no stored call scores higher.
 _MIN_RELATIVE_SCORE = 0.3
 _GROWING_ROUNDS = 4
 _MAX_POSITIVES, _NEGATIVES, _RIDGE = 200, 400, 1.5
 _NEAREST_STORED = 20
+_PRIOR = 0.25  # the weight of the whole pool's odds, beside a stored call's 1
 _MAX_BATCH_SHARE = 0.99  # keeps the odds finite
 # A surplus is new wording, and no new theme, if it is spread over this many communities.
 _WORDING_SPREAD = 5.0
@@ -171,15 +172,23 @@ def _grow(pool: _Pool, members: I64, free: Bools) -> _Region:
         scores = _ridge_scores(pool, members)
         ranked = candidates[np.argsort(-scores[candidates], kind="stable")]
         is_new = pool.in_batch[ranked]
-        odds = float(pool.odds[ranked[~is_new][:_NEAREST_STORED]].mean())
+        relative = scores / max(float(np.median(scores[members])), 1e-9)
+        odds = _local_odds(pool, ranked[~is_new][:_NEAREST_STORED], relative)
         gain = np.cumsum(np.where(is_new, 1, -odds / _BOUNDARY_FALSE_RATE))
-        gain[1:][scores[ranked[1:]] < _MIN_RELATIVE_SCORE * np.median(scores[members])] = -np.inf
+        gain[1:][relative[ranked[1:]] < _MIN_RELATIVE_SCORE] = -np.inf
         region = ranked[: gain.argmax() + 1]
         members = np.sort(region[pool.in_batch[region]])
         if len(members) < _MIN_CALLS:
             return _Region(members, 1.0)
     p_value = _surplus_p_value(len(members), len(region), odds / (1 + odds))
     return _Region(members, float(p_value))
+
+
+def _local_odds(pool: _Pool, nearest: I64, relative: F64) -> float:
+    """The odds of the nearest stored calls' themes, so far as those calls score like members."""
+    weights = np.clip(relative[nearest], 0, 1) ** 2
+    overall = pool.in_batch.sum() / (~pool.in_batch).sum()
+    return float((weights @ pool.odds[nearest] + _PRIOR * overall) / (weights.sum() + _PRIOR))
 
 
 def _ridge_scores(pool: _Pool, members: I64) -> F64:

@@ -139,7 +139,17 @@ def call_map(points: Sequence["MapPoint"], groups: Sequence["Group"]) -> Figure:
         is_crowded = any((np.abs(centre - other) < span * _LABEL_SIZE).all() for other in named)
         named.append(centre)
         text = f"{group.number}" if is_crowded else f"{group.number} {_short(group.name)}"
-        axes.text(centre[0], centre[1], text, size=8, c=_INK, ha="center", va="center", bbox=halo)
+        axes.text(
+            centre[0],
+            centre[1],
+            text,
+            size=8,
+            c=_INK,
+            ha="center",
+            va="center",
+            bbox=halo,
+            in_layout=False,
+        )
     axes.set_axis_off()
     return figure
 

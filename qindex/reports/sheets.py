@@ -36,7 +36,7 @@ def write_group_sheet(discovery: "Discovery", path: str | PathLike[str]) -> None
     for group in discovery.groups:
         texts = group.name, ", ".join(group.words + group.phrases), "\n\n".join(group.examples)
         name, words, examples = map(as_typed, texts)
-        figures = str(group.number), "", name, str(group.size)
+        figures = f"group {group.number}", "", name, str(group.size)
         rows.append([*figures, words, examples, *_id_cells(group.core)])
     write_sheet(path, GROUP_COLUMNS, rows, MORE_IDS)
 

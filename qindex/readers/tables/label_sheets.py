@@ -13,7 +13,7 @@ from qindex.readers.drafts import ContentError
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch
 
-GROUP_COLUMNS = ("number", "label", "suggested", "calls", "words", "examples", "call_ids")
+GROUP_COLUMNS = ("id", "label", "suggested", "calls", "words", "examples", "call_ids")
 MORE_IDS = "call_ids_continued_"  # numbered columns for what one cell cannot hold
 AUDIT_COLUMNS = (
     "id", "label", "current", "suggested", "current_vote", "suggested_vote", "text",
