@@ -138,18 +138,9 @@ def call_map(points: Sequence["MapPoint"], groups: Sequence["Group"]) -> Figure:
         centre = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
         is_crowded = any((np.abs(centre - other) < span * _LABEL_SIZE).all() for other in named)
         named.append(centre)
+        x, y = centre[0], centre[1] + _LABEL_SIZE[1] * span[1]  # above, to hide no small group
         text = f"{group.number}" if is_crowded else f"{group.number} {_short(group.name)}"
-        axes.text(
-            centre[0],
-            centre[1],
-            text,
-            size=8,
-            c=_INK,
-            ha="center",
-            va="center",
-            bbox=halo,
-            in_layout=False,
-        )
+        axes.text(x, y, text, size=8, c=_INK, ha="center", va="center", bbox=halo, in_layout=False)
     axes.set_axis_off()
     return figure
 
