@@ -54,10 +54,10 @@ def test_both_csv_parsers_agree(write, tiny_blocks):
 
 
 def test_arrow_takes_regular_blocks_only():
-    columns = arrow.regular_columns('1,"a,\n""b"""\n2,\n', ",", 2, repetitive=[0])
-    assert columns == [["1", "2"], ['a,\n"b"', ""]]
+    columns = arrow.parse_regular_csv('1,"a,\n""b"""\n2,\n', ",", 2, repetitive=[0])
+    assert list(map(arrow.values, columns)) == [["1", "2"], ['a,\n"b"', ""]]
     for block in ('1,"a\n', '1,"a"b\n', "1, a\n", "1,a,b\n"):
-        assert arrow.regular_columns(block, ",", 2, repetitive=[]) is None
+        assert arrow.parse_regular_csv(block, ",", 2, repetitive=[]) is None
 
 
 def test_an_unclosed_quote_far_down_is_refused_with_its_row(write, tiny_blocks):

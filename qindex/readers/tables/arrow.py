@@ -106,10 +106,10 @@ def _arrow_errors(kind: str, fix: str) -> Iterator[None]:
         raise ContentError(f"cannot be read as {kind} ({cause}); {fix}") from None
 
 
-def regular_columns(
+def parse_regular_csv(
     block: str, separator: str, width: int, repetitive: Container[int]
-) -> list[list[Any]] | None:
-    """The columns of a block of CSV rows of `width` cells, or None if it is anything else.
+) -> list[Any] | None:
+    """The Arrow columns of a block of CSV rows of `width` cells, or None if it is anything else.
 
     Arrow's parser is several times as fast as the csv module, but it lets an unclosed quote pass
     and keeps leading spaces. So it gets only blocks that both parsers would read alike.
@@ -121,7 +121,7 @@ def regular_columns(
 
     data = pa.py_buffer(block.encode(errors="surrogatepass"))
     # Arrow would take a leading byte-order mark off.
-    if block.startswith("\ufeff") or not _is_regular(data, separator):
+    if block.startswith("\ufeff") or not block.endswith("\n") or not _is_regular(data, separator):
         return None
     types = {str(at): _REPETITIVE if at in repetitive else pa.string() for at in range(width)}
     try:
@@ -136,7 +136,7 @@ def regular_columns(
     except pa.ArrowInvalid:
         return None
     (rows,) = table.to_batches()
-    return list(map(values, rows.columns))
+    return list(rows.columns)
 
 
 def _is_regular(data: Any, separator: str) -> bool:

@@ -7,10 +7,12 @@ In a large file, Arrow's parser takes those that are regular.
 import csv
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, repeat
 from operator import add
+from typing import TypeVar
 
 from qindex.readers.columns import Columns
 from qindex.readers.drafts import ContentError
@@ -20,8 +22,11 @@ from qindex.readers.streams import LongLineError, line_lists
 from qindex.readers.tables.batches import Batch, in_lists
 from qindex.readers.tables.grids import HEADER_SEARCH_ROWS, Grid, Header, find_header
 
+T = TypeVar("T")
+
 _SEPARATORS = ",;\t|"
-_BLOCK_CHUNKS = 8
+_BLOCK_CHUNKS = 16
+_BLOCKS_AHEAD = 3
 _SMALL_FILE_CHARACTERS = 1_000_000  # read sooner than pyarrow is imported
 _CHUNK_LINES = 256
 _TSV_CELL = r"""(?: *+"(?:[^"]++|"")*+"|(?! *")[^\t\n]*+)"""
@@ -101,18 +106,42 @@ def _with_stray_quotes_escaped(lines: Iterator[str], width: int) -> Iterator[str
 
 def _batches(blocks: Iterator[str], separator: str, grid: Grid) -> Iterator[Batch]:
     characters = 0
-    for block in blocks:
-        columns: Sequence[Sequence[str]] | None = None
-        is_below_header = grid.rows_seen >= grid.header.number
-        if characters > _SMALL_FILE_CHARACTERS and is_below_header and block.endswith("\n"):
-            from qindex.readers.tables.arrow import regular_columns
-
-            columns = regular_columns(block, separator, grid.header.cells, grid.layout.repetitive)
-        if columns:
-            yield from grid.add_columns(columns)
-        else:
-            yield from grid.add_rows(_rows_to_a_block_end(chain([block], blocks), separator))
+    while characters <= _SMALL_FILE_CHARACTERS or grid.rows_seen < grid.header.number:
+        if (block := next(blocks, None)) is None:
+            return
+        yield from grid.add_rows(_rows_to_a_block_end(chain([block], blocks), separator))
         characters += len(block)
+
+    from qindex.readers.tables.arrow import parse_regular_csv, values
+
+    width, repetitive = grid.header.cells, grid.layout.repetitive
+    parsed = _ahead(lambda block: parse_regular_csv(block, separator, width, repetitive), blocks)
+    for block, columns in parsed:
+        if columns:
+            yield from grid.add_columns(list(map(values, columns)))
+        else:
+            following = (text for text, _ in parsed)
+            yield from grid.add_rows(_rows_to_a_block_end(chain([block], following), separator))
+
+
+def _ahead(parse: Callable[[str], T], blocks: Iterable[str]) -> Iterator[tuple[str, T]]:
+    """Each block with its parse. Arrow releases the GIL, so a thread parses the next ones."""
+    with ThreadPoolExecutor(1) as thread:
+        pending: deque[tuple[str, Future[T]]] = deque()
+
+        def finished(keep: int) -> Iterator[tuple[str, T]]:
+            while len(pending) > keep:
+                block, future = pending.popleft()
+                yield block, future.result()
+
+        try:
+            for block in blocks:
+                pending.append((block, thread.submit(parse, block)))
+                yield from finished(_BLOCKS_AHEAD)
+        except Exception:
+            yield from finished(0)  # the rows before the damage are still good
+            raise
+        yield from finished(0)
 
 
 def _blocks(chunks: Iterable[str]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from qindex.readers.drafts import ContentError, column_option, some_of
 from qindex.readers.limits import check_call_length
 from qindex.readers.transcripts import services
 from qindex.readers.transcripts.dialogue import turns_of_text
-from qindex.readers.transcripts.markup import may_have_markup, without_markup
+from qindex.readers.transcripts.markup import has_markup, without_markup
 from qindex.readers.transcripts.turns import is_speaker_name, speaker_names, timed_and_sorted
 
 # With single quotes too: pandas writes a list to CSV as Python prints it, and that is no prose.
@@ -54,7 +54,7 @@ def cleaned(turns: Sequence[Turn]) -> tuple[Sequence[Turn], str]:
     """A call's turns without markup, and its text. Every format's calls pass through here."""
     text = "\n".join([turn.text for turn in turns])
     check_call_length(len(text))
-    if may_have_markup(text):
+    if has_markup(text):
         turns = [Turn(t.speaker, without_markup(t.text), t.start, t.end) for t in turns]
         text = "\n".join([turn.text for turn in turns])
     elif " " not in text and any(_BASE64.fullmatch(turn.text) for turn in turns):

@@ -14,7 +14,7 @@ _VALUE = r"""\s*=\s*(?:"[^"]*+"|'[^']*+'|[^\s"'<>]++)"""
 # A tag is a closing tag, an element of HTML, or anything with an attribute that has a value. So a
 # recogniser's <unk>, "<a lot of noise>" and "<5 pounds but >20" are not tags.
 _TAG = re.compile(
-    rf"<(?:/(?P<closing>{_NAME})|(?P<bare>{_BLOCKS}|{_INLINE}|{_SPACED}|[ovw]:\w+)"
+    rf"<(?!unk>)(?:/(?P<closing>{_NAME})|(?P<bare>{_BLOCKS}|{_INLINE}|{_SPACED}|[ovw]:\w+)"
     rf"|(?P<opening>{_NAME})(?:\s++{_NAME}(?!\s*=))*+\s++{_NAME}{_VALUE}"
     rf"(?:\s*+{_NAME}(?:{_VALUE})?)*+|!doctype[^<>]*+)\s*+/?>",
     re.IGNORECASE,
@@ -31,13 +31,17 @@ _ENTITY = re.compile(r"&(?:#\d{1,7}|#x[\da-f]{1,6}|[a-z][a-z\d]{1,31});", re.IGN
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # in a recogniser's terminal output
 
 
-def may_have_markup(text: str) -> bool:
-    return "<" in text or "&" in text or "\x1b" in text
+def has_markup(text: str) -> bool:
+    return bool(
+        ("<" in text and _TAG.search(text))
+        or ("&" in text and _ENTITY.search(text))
+        or "\x1b" in text
+    )
 
 
 def without_markup(text: str) -> str:
     """The text without tags and with entities decoded. A block element ends a line."""
-    if not may_have_markup(text):
+    if not has_markup(text):
         return text
     text = _COLOUR_CODE.sub("", text)
     # With no tags, any HTML in it has been escaped once more on its way here.

@@ -1,7 +1,7 @@
 """Timed pieces of speech → turns in spoken order."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate, groupby
@@ -29,13 +29,15 @@ _cached_speaker_name = lru_cache(maxsize=4096)(speaker_name)
 
 
 @lru_cache(maxsize=4096)
-def is_speaker_name(name: str) -> bool:
+def is_speaker_name(name: Hashable) -> bool:
     """Whether `speaker_name` would leave the name as it is."""
     return name == speaker_name(name)
 
 
-def speaker_names(cells: Sequence[Any]) -> list[str]:
+def speaker_names(cells: list[Any]) -> list[str]:
     try:
+        if all(map(is_speaker_name, set(cells))):
+            return cells
         return list(map(_cached_speaker_name, cells))
     except TypeError:  # a list or an object, which `speaker_name` refuses in words
         return list(map(speaker_name, cells))
