@@ -85,11 +85,7 @@ def build(
             show_survey(calls, mask=settings.mask)
             return
         path = _writable(output, force, [*inputs, dev, labels])
-        tuner = None
-        if tune:
-            from qindex.evaluation import tuning
-
-            tuner = tuning.tuner(dev_calls, system, **changed)
+        tuner = qindex.tuner(dev_calls, system, **changed) if tune else None
         if cluster is None and shard_calls is None:
             index = qindex.build(calls, settings, tuner=tuner)
             index.save(path, overwrite=force)
@@ -115,13 +111,11 @@ def build(
 
 def _writable(output: Path | None, force: bool, inputs: list[str | Path | None]) -> Path:
     """Refuse now what would be refused after all the work."""
-    from qindex.store.folder import check_vacant
-
     if output is None:
         raise UsageError("say where to write the index, as in -o calls.h5")
     check_folder(output)
     if output.resolve() in {Path(path).resolve() for path in inputs if path}:
         raise UsageError(f"{output} is an input; give the index another name")
     if not force:
-        check_vacant(output)
+        qindex.check_vacant(output)
     return output

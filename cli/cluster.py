@@ -33,6 +33,4 @@ def edit_index(
 
 def client_for(context: typer.Context, cluster: str | None) -> "Client | None":
     """A connection that lasts until the command ends."""
-    from qindex.distributed.executor import connect
-
-    return None if cluster is None else context.with_resource(connect(cluster))
+    return None if cluster is None else context.with_resource(qindex.connect(cluster))

@@ -25,7 +25,6 @@ from .views.results import emit_results
 
 if TYPE_CHECKING:
     from qindex.calls import Call
-    from qindex.query import PreparedQuery
     from qindex.reports.review import ReviewSheet
     from qindex.results import Result
 
@@ -99,8 +98,6 @@ def query(
     encoding: Encoding = None,
 ) -> None:
     """Give the theme and the nearest stored calls of each new call."""
-    from qindex.inputs import as_calls
-
     inputs = inputs or []
     if not (inputs or texts or ids):
         raise UsageError("give calls to ask about: files, --text or --id")
@@ -137,7 +134,7 @@ def query(
                     requests=live and form is Format.jsonl and output is None,
                 )
             )
-        calls = chain(read or [], as_calls(texts or []))
+        calls = chain(read or [], qindex.as_calls(texts or []))
         if sheet is None:
             new = _answers(prepared, calls, live=live)
         else:
@@ -186,7 +183,7 @@ def _is_live(given: str) -> bool:
 
 
 def _answers(
-    prepared: "PreparedQuery", calls: Iterable["Call"], *, live: bool
+    prepared: "qindex.PreparedQuery", calls: Iterable["Call"], *, live: bool
 ) -> Iterator["Result"]:
     return (prepared.answer_batch([call])[0] for call in calls) if live else prepared.answer(calls)
 

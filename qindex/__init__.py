@@ -6,19 +6,24 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from qindex.calls import Call, Turn
     from qindex.discovery import discover, flag_new_themes
+    from qindex.distributed.executor import connect
     from qindex.errors import QindexError
     from qindex.estimator import QuaternionClassifier
     from qindex.evaluation.audit import audit
     from qindex.evaluation.comparison import compare
     from qindex.evaluation.evaluate import evaluate
-    from qindex.evaluation.tuning import tune
+    from qindex.evaluation.tuning import tune, tuner
     from qindex.index import Index, build, build_sharded, editing, load
+    from qindex.inputs import as_calls
+    from qindex.query import PreparedQuery
     from qindex.readers import read
     from qindex.reports.trends import report
     from qindex.result_table import to_table
     from qindex.results import Result
     from qindex.service import serve
     from qindex.settings import Settings
+    from qindex.store.folder import check_vacant
+    from qindex.summary import Summary
     from qindex.text_search import search_text
 
 __version__ = "0.1.0"
@@ -26,15 +31,20 @@ __version__ = "0.1.0"
 __all__ = [
     "Call",
     "Index",
+    "PreparedQuery",
     "QindexError",
     "QuaternionClassifier",
     "Result",
     "Settings",
+    "Summary",
     "Turn",
+    "as_calls",
     "audit",
     "build",
     "build_sharded",
+    "check_vacant",
     "compare",
+    "connect",
     "discover",
     "editing",
     "evaluate",
@@ -46,21 +56,27 @@ __all__ = [
     "serve",
     "to_table",
     "tune",
+    "tuner",
 ]
 
 # Imported on first use, so that `qindex --help` never waits for numpy.
 _HOMES = {
     "Call": "calls",
     "Index": "index",
+    "PreparedQuery": "query",
     "QindexError": "errors",
     "QuaternionClassifier": "estimator",
     "Result": "results",
     "Settings": "settings",
+    "Summary": "summary",
     "Turn": "calls",
+    "as_calls": "inputs",
     "audit": "evaluation.audit",
     "build": "index",
     "build_sharded": "index",
+    "check_vacant": "store.folder",
     "compare": "evaluation.comparison",
+    "connect": "distributed.executor",
     "discover": "discovery",
     "editing": "index",
     "evaluate": "evaluation.evaluate",
@@ -72,6 +88,7 @@ _HOMES = {
     "serve": "service",
     "to_table": "result_table",
     "tune": "evaluation.tuning",
+    "tuner": "evaluation.tuning",
 }
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import runpy
 import shlex
 import shutil
 from dataclasses import replace
@@ -137,3 +138,8 @@ def test_links_lead_somewhere(page):
     folder = ROOT if page == "README.md" else ROOT / "docs"
     targets = re.findall(r"\]\((?!https:)([^)#]+)", PAGES[page])
     assert [target for target in targets if not (folder / target).exists()] == []
+
+
+def test_the_api_reference_is_current():
+    render = runpy.run_path(str(ROOT / "docs" / "make_api.py"))["render"]
+    assert PAGES["api.md"] == render(), "run: python docs/make_api.py"

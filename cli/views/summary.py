@@ -10,11 +10,11 @@ from .tables import percent, show, table
 from .trials import show_trials, spell
 
 if TYPE_CHECKING:
-    from qindex.summary import Summary
+    from qindex import Summary
 
 
 def say_what_is_amiss(summary: "Summary") -> None:
-    """What the builder of a new index would otherwise learn only from poor answers."""
+    """Warn of problems in a new index that would otherwise show only as poor answers."""
     from qindex.readers.survey import similar_names
 
     if not summary.vocabulary:

@@ -1,5 +1,7 @@
+import ast
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 import typer
@@ -46,3 +48,21 @@ def test_help_shows_no_python_types_and_an_example_that_parses(run, name):
 )
 def test_python_arguments_in_messages_become_flags(argument, flag):
     assert with_flags(f"use {argument}, or not") == f"use {flag}, or not"
+
+
+def test_no_library_message_names_a_flag():
+    library = Path(qindex.__file__).parent
+    found = []
+    for path in library.rglob("*.py"):
+        if path.parent.name == "cli" or path.name == "plots.py":  # a legend may name a flag
+            continue
+        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        found += [
+            f"{path.name}:{node.lineno}"
+            for node in nodes
+            if isinstance(node, ast.Constant)
+            and node not in docstrings
+            and re.search(r"(^|\s)--[a-z]", str(node.value))
+        ]
+    assert found == []
