@@ -14,14 +14,15 @@ from qindex.calls import Call
 from qindex.errors import InputError, UsageError
 from qindex.labels import without_zero_fraction
 from qindex.readers.cells import as_category, as_labels, as_metadata, as_name
-from qindex.readers.columns import Columns, folded
+from qindex.readers.columns import Columns, Rows, folded
 from qindex.readers.drafts import ContentError, Draft, some_of
 from qindex.readers.folders import File, Input, list_files
 from qindex.readers.formats import read_drafts
 from qindex.readers.frames import is_frame
 from qindex.readers.labels import LabelJoin, label_rows
-from qindex.readers.records import draft_of_record
 from qindex.readers.sources import Context, Findings, Source
+from qindex.readers.tables.json_rows import decode_rows
+from qindex.readers.tables.rows import draft_of_row
 from qindex.readers.transcripts.content import cleaned
 
 # Two formats of one recording differ in a few words, where each cuts them at other places.
@@ -72,24 +73,31 @@ def _is_input(value: object) -> bool:
     return isinstance(value, str | os.PathLike) or is_frame(value)
 
 
-def call_from_record(record: Mapping[str, Any], place: str) -> Call:
-    """Read one call from an object shaped like a line of JSON Lines.
+def calls_from_json(objects: Mapping[str, msgspec.Raw]) -> Iterator[Call]:
+    """Read calls from encoded JSON objects, each shaped like a line of JSON Lines.
 
     Args:
-        record: the decoded object. It is a whole call, even if it has a `speaker` key.
-        place: what error messages call the record, such as "calls[3]".
+        objects: each object under the name that error messages give it, such as "calls[3]".
+            An object is a whole call, even if it has a `speaker` key.
 
-    Raises:
-        InputError: the record is not a call.
+    Returns:
+        An iterator of calls, which raises `InputError` at an object that is not a call.
     """
-    source = Source(None, Context(Columns()))
-    source.name = place
+    source, derived_ids = Source(None, Context(Columns())), Counter[str]()
+
+    def numbered() -> Iterator[tuple[int, msgspec.Raw]]:
+        for number, (place, encoded) in enumerate(objects.items()):
+            source.name = place
+            yield number, encoded
+
     try:
-        draft = draft_of_record(dict(record) if isinstance(record, Mapping) else record, source)
-        draft.turns, text = cleaned(draft.turns)
+        for layout, _, cells in decode_rows(numbered(), "", source, Rows.CALLS):
+            draft = draft_of_row(cells, layout, "", source)
+            draft.turns, text = cleaned(draft.turns)
+            call_id = draft.id or unique_id(_fingerprint(draft, text), derived_ids)
+            yield _call(draft, call_id, source.name, "")
     except ContentError as fault:
         raise source.error(fault) from None
-    return _call(draft, draft.id or _fingerprint(draft, text), place, "")
 
 
 class Reading(Iterator[Call]):

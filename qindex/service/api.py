@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 import qindex
 from qindex import Call
 from qindex.errors import IndexFileError, InputError, UsageError
-from qindex.readers import call_from_record
+from qindex.readers import calls_from_json
 from qindex.results import Change
 from qindex.service import schemas
 from qindex.service.errors import naming
@@ -20,6 +20,8 @@ from qindex.service.state import Service, service_of
 from qindex.summary import Summary
 
 Handler = TypeVar("Handler", bound=Callable[..., object])
+
+_TEXT = msgspec.json.Decoder(str)
 
 router = APIRouter()
 description = Description()
@@ -59,7 +61,7 @@ def query(service: Service, body: schemas.QueryRequest) -> schemas.QueryResponse
     service.check_count("calls", len(records or ()) + len(ids))
     index = service.index.current()
     with naming(_given(body, "where", "target_accuracy", "review_rate") or "body", UsageError):
-        results = index.query(_calls(records), **options) if records else []
+        results = index.query(_calls_and_texts(records), **options) if records else []
         if ids:
             with naming("ids", InputError):
                 results += index.query_stored(ids, **options)
@@ -79,7 +81,7 @@ def search(service: Service, body: schemas.SearchRequest) -> schemas.SearchRespo
 def add(service: Service, body: schemas.AddRequest) -> Change:
     """Store calls, all or none. The answer comes once they are on disk."""
     service.check_count("calls", len(body.calls))
-    calls = [_call(record, position) for position, record in enumerate(body.calls)]
+    calls = list(calls_from_json({f"calls[{at}]": item for at, item in enumerate(body.calls)}))
     with service.index.editing() as index, naming("calls"):
         return index.add(calls, replace=body.replace)
 
@@ -141,8 +143,9 @@ def health(request: Request) -> Response:
     return json_response(schemas.Health("ok"))
 
 
-def _decode(decoder: msgspec.json.Decoder[Any], content: bytes) -> Any:
+def _decode(decoder: msgspec.json.Decoder[Any], content: bytes | msgspec.Raw) -> Any:
     try:
+        str(content, "utf-8")  # the decoder does not check the calls, which it leaves encoded
         return decoder.decode(content)
     except msgspec.ValidationError as error:
         raise InputError(str(error)) from None
@@ -150,13 +153,14 @@ def _decode(decoder: msgspec.json.Decoder[Any], content: bytes) -> Any:
         raise HTTPException(400, f"body: is not valid JSON ({error})") from None
 
 
-def _calls(items: Sequence[dict[str, Any] | str]) -> Iterator[Call | str]:
-    for position, item in enumerate(items):
-        yield item if isinstance(item, str) else _call(item, position)
-
-
-def _call(record: dict[str, Any], position: int) -> Call:
-    return call_from_record(record, place=f"calls[{position}]")
+def _calls_and_texts(items: Sequence[msgspec.Raw]) -> Iterator[Call | str]:
+    """Lazily, so that the index's threads classify some calls while the next are decoded."""
+    is_text = [memoryview(item)[:1] == b'"' for item in items]
+    calls = calls_from_json(
+        {f"calls[{at}]": item for at, item in enumerate(items) if not is_text[at]}
+    )
+    for at, item in enumerate(items):
+        yield _decode(_TEXT, item) if is_text[at] else next(calls)
 
 
 def _given(body: schemas.Body, *fields: str) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from qindex.calls import Turn
 from qindex.results import Match, Result
@@ -10,18 +10,21 @@ from qindex.results import Match, Result
 MAX_NEIGHBORS = 1_000
 
 Share = Annotated[float, Meta(ge=0, le=1)]
+# Left encoded, because the readers decode a run of like objects much faster than they take dicts.
 Record = Annotated[
-    dict[str, Any],
+    Raw,
     Meta(
-        description="A call, as on a line of a JSON Lines file. Other keys are its metadata.",
+        description="A call, as on a line of a JSON Lines file. Other keys are its metadata. "
+        "A query also takes a string.",
         extra_json_schema={
+            "type": ["object", "string"],
             "properties": {
                 "id": {"type": ["string", "integer"]},
                 "label": {"type": ["string", "null"]},
                 "text": {"type": "string"},
                 "turns": {"type": "array", "items": {"$ref": "#/components/schemas/Turn"}},
                 "group": {"type": ["string", "null"]},
-            }
+            },
         },
     ),
 ]
@@ -40,7 +43,7 @@ class Body(Struct, kw_only=True, forbid_unknown_fields=True):
 class QueryRequest(Body):
     """New `calls` and stored `ids` to classify. The options are those of `Index.query`."""
 
-    calls: list[Record | str] | None = None
+    calls: list[Record] | None = None
     ids: list[str] = []
     top: Annotated[int, Meta(ge=0, le=MAX_NEIGHBORS)] = 5
     k: Annotated[int, Meta(ge=1, le=MAX_NEIGHBORS)] | None = None

@@ -5,11 +5,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import pytest
 
 from qindex.calls import Call, Turn
 from qindex.errors import InputError
-from qindex.readers import call_from_record, read, read_labels
+from qindex.readers import calls_from_json, read, read_labels
 
 RESULT = {"id": "1", "label": "fare", "confidence": 0.9, "status": "accepted"}
 
@@ -97,10 +98,12 @@ def test_metadata_columns_can_be_chosen(write):
 
 
 def test_a_record_is_one_whole_call():
-    call = call_from_record({"id": 7, "speaker": "A", "text": "<b>hi</b>", "start": 5}, "here")
+    record = msgspec.Raw(b'{"id": 7, "speaker": "A", "text": "<b>hi</b>", "start": 5}')
+    first, call = calls_from_json({"first": record, "here": record})
+    assert first == call
     assert (call, call.place) == (Call("7", None, [Turn("A", "hi")], {"start": 5}), "here")
     with pytest.raises(InputError, match=r"^calls\[3\]: is JSON of an unknown shape"):
-        call_from_record({"txt": 1}, "calls[3]")
+        list(calls_from_json({"calls[2]": record, "calls[3]": msgspec.Raw(b'{"txt": 1}')}))
 
 
 def test_derived_ids_are_unique_and_ignore_order_label_and_format(write):

@@ -82,8 +82,14 @@ def test_bad_input_names_its_field(reader, route, body, field):
 
 @pytest.mark.parametrize(
     "content",
-    [b"", b'{"calls": [', b'{"calls": ["\xff"]}', b'{"calls": [{"a": ' + b"[" * 100_000],
-    ids=["empty", "cut", "not UTF-8", "nested"],
+    [
+        b"",
+        b'{"calls": [',
+        b'{"calls": ["\xff"]}',
+        b'{"calls": [{"text": "\xff"}]}',
+        b'{"calls": [{"a": ' + b"[" * 100_000,
+    ],
+    ids=["empty", "cut", "text not UTF-8", "call not UTF-8", "nested"],
 )
 def test_a_body_that_is_not_json_is_a_400(reader, content):
     assert reader.post("/query", content=content).status_code == 400

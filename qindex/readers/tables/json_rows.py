@@ -10,7 +10,7 @@ import msgspec
 
 from qindex.calls import Turn
 from qindex.readers.cells import decode_json
-from qindex.readers.columns import Columns, Layout, PredictionsError, folded
+from qindex.readers.columns import Columns, Layout, PredictionsError, Rows, folded
 from qindex.readers.drafts import ContentError, column_option, some_of
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch, in_lists, one_row
@@ -72,13 +72,15 @@ def _could_be_label(value: Any) -> bool:
 def _batches(items: Iterable[tuple[int, _Encoded]], unit: str, source: Source) -> Iterator[Batch]:
     # A pipe's writer may be awaiting an answer to each line.
     size = 1 if source.is_pipe and unit == "line" else _BATCH_ROWS
-    for layout, run in groupby(_rows(items, unit, source), itemgetter(0)):
+    for layout, run in groupby(decode_rows(items, unit, source), itemgetter(0)):
         for rows in in_lists(run, size):
             _, numbers, cells = zip(*rows, strict=True)
             yield Batch(layout, list(zip(*cells, strict=True)), unit, numbers)
 
 
-def _rows(items: Iterable[tuple[int, _Encoded]], unit: str, source: Source) -> Iterator[_Row]:
+def decode_rows(
+    items: Iterable[tuple[int, _Encoded]], unit: str, source: Source, rows: Rows | None = None
+) -> Iterator[_Row]:
     """Decode each object with a decoder made for the one before it, and failing that, in full."""
     layout: Layout | None = None
     like_previous: _Decoder | None = None
@@ -96,11 +98,11 @@ def _rows(items: Iterable[tuple[int, _Encoded]], unit: str, source: Source) -> I
         try:
             value = decode_json(item)
             record = record_of(value, source, is_whole_file=False)
-            layout = source.context.columns.layout(tuple(record))
+            layout = source.context.columns.layout(tuple(record), rows)
         except PredictionsError:
             raise
         except ContentError as fault:
-            source.reject(ContentError(str(fault), f"{unit} {number}"))
+            source.reject(ContentError(str(fault), f"{unit} {number}" if unit else ""))
             continue
         is_plain = record is value and source.context.columns.takes_plain_turns
         like_previous = _decoder_like(record, layout) if is_plain else None
