@@ -113,7 +113,10 @@ def relabel(
     labels = read_labels(table, column_names(columns), encoding) if table else {}
     themes = pairs(rename, "--rename", "OLD=NEW")
     with edit_index(context, path, cluster) as index:
-        known, labels = [*index.themes, *themes.values()], by_stored_id(labels, index.__contains__)
+        known, labels = (
+            [*index.themes, *themes.values()],
+            by_stored_id(labels, index.__contains__, lambda id_: next(index.calls(id_)).source),
+        )
         skipped = [id_ for id_ in labels if id_ not in index] if skip_unknown else []
         for id_ in skipped:
             say(f"Skipped {table}: the index has no call with the id {id_!r}")

@@ -30,6 +30,7 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     other_labels: tuple[str, ...]
     group: str | None
     metadata: dict[str, Any]
+    source: str | None = None
 
     @classmethod
     def from_call(cls, call: Call) -> "Record":
@@ -42,7 +43,8 @@ class Record(msgspec.Struct, array_like=True, gc=False):
         label, group = (None if name == "" else name for name in (call.label, call.group))
         try:
             others = call.other_labels if label is not None else ()
-            return _decode(_encode((call.id, label, others, group, dict(call.metadata))))
+            source = encodable(call.source) or None
+            return _decode(_encode((call.id, label, others, group, dict(call.metadata), source)))
         except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
             raise InputError(
                 f"{call.place or repr(call.id)}: the id, label and group must be text, "
@@ -50,9 +52,8 @@ class Record(msgspec.Struct, array_like=True, gc=False):
             ) from None
 
     def to_call(self, turns: Sequence[Turn]) -> Call:
-        return Call(
-            self.id, self.label, turns, self.metadata, self.group, other_labels=self.other_labels
-        )
+        id_, label, others, group, metadata, source = msgspec.structs.astuple(self)
+        return Call(id_, label, turns, metadata, group, other_labels=others, source=source or "")
 
 
 _encode, _decode = msgspec.json.encode, msgspec.json.Decoder(Record).decode
@@ -228,6 +229,11 @@ def prepare_calls(calls: Sequence[Call], *, mask: bool) -> tuple[Sequence[Call],
                 prepare_calls([call], mask=mask)
         place = f"{calls[0].place}, " if calls[0].place else ""
         raise InputError(f"{place}{calls[0].id!r}: {error}") from None
+
+
+def encodable(path: str) -> str:
+    """A path with any undecodable bytes spelt out, so that UTF-8 can hold it."""
+    return path if path.isascii() else path.encode(errors="backslashreplace").decode()
 
 
 def repeated_id(id_: str, place: str, earlier: str) -> InputError:

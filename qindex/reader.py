@@ -12,7 +12,7 @@ from qindex import splits
 from qindex.calls import Call
 from qindex.classify.model import number_themes
 from qindex.classify.sampling import TRAINING_SEED, training_rows
-from qindex.corpus import CallLabels, Corpus, unknown_ids
+from qindex.corpus import CallLabels, Corpus, Record, unknown_ids
 from qindex.distributed.executor import Executor, Remote
 from qindex.filters.conditions import Where, matching, parse, resolve, survey
 from qindex.quaternions.term_stats import add_term_stats
@@ -24,7 +24,7 @@ from qindex.text.transcripts import Transcripts
 from qindex.text.vocabulary import TermStats
 
 Value = TypeVar("Value")
-RowArray = Literal["id_hashes", "digests", "sources", "word_counts"]
+RowArray = Literal["id_hashes", "digests", "word_counts"]
 
 _CALLS_AT_ONCE = 4096
 
@@ -112,6 +112,12 @@ class IndexReader:
             distinct, positions = np.unique_inverse(rows[start : start + _CALLS_AT_ONCE])
             calls = list(chain.from_iterable(self.map_rows(Shard.calls, distinct)))
             yield from (calls[position] for position in positions.tolist())
+
+    def records(self, rows: I64) -> list[Record]:
+        """Like `calls`, without the text."""
+        distinct, positions = np.unique_inverse(rows)
+        records = list(chain.from_iterable(self.map_rows(Shard.records, distinct)))
+        return [records[position] for position in positions.tolist()]
 
     def call_labels(self, rows: I64) -> CallLabels:
         distinct, positions = np.unique_inverse(rows)

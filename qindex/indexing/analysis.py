@@ -21,16 +21,10 @@ _CALL_CHARACTERS = 50  # what a call counts for besides its text
 
 
 class CallArrays(NamedTuple):
-    """A row for each call.
-
-    Attributes:
-        digests: a hash of its words.
-        sources: a hash of `Call.source`, or 0 if that is empty.
-    """
+    """A row for each call. `digests` has a hash of its words."""
 
     id_hashes: U64
     digests: U64
-    sources: U64
     word_counts: U32
 
 
@@ -63,7 +57,6 @@ class Analyser(NamedTuple):
         arrays = CallArrays(
             hash_texts([record.id for record in records]),
             transcripts.digests,
-            hash_sources([call.source for call in calls]),
             np.diff(transcripts.offsets).astype(np.uint32),
         )
         texts = TextWriter()
@@ -82,8 +75,7 @@ class Analyser(NamedTuple):
 
     def reanalyse(self, shard: Shard, rows: I64) -> Batch:
         """Analyse stored calls again from their text."""
-        batch = self.analyse(shard.calls(rows))
-        return batch._replace(arrays=batch.arrays._replace(sources=shard.sources[rows]))
+        return self.analyse(shard.calls(rows))
 
 
 def stored_batch(shard: Shard, rows: I64) -> Batch:
@@ -92,21 +84,13 @@ def stored_batch(shard: Shard, rows: I64) -> Batch:
     return Batch(
         rows,
         shard.records(rows),
-        CallArrays(shard.id_hashes, shard.digests, shard.sources, shard.word_counts),
+        CallArrays(shard.id_hashes, shard.digests, shard.word_counts),
         shard.embeddings,
         shard.texts,
         shard.verify_text,
         shard.terms,
         shard.unverified_forward,
     )
-
-
-def hash_sources(sources: Sequence[str]) -> U64:
-    # ascii() also spells out the undecodable bytes that a path can hold.
-    hashes = np.zeros(len(sources), np.uint64)
-    given = [row for row, source in enumerate(sources) if source]
-    hashes[given] = hash_texts([ascii(sources[row]) for row in given])
-    return hashes
 
 
 def in_batches(calls: Iterable[Call]) -> Iterator[list[Call]]:

@@ -92,7 +92,7 @@ def _build(batches: Iterable[Batch], settings: Settings) -> Shard:
             | schema.GROUPS.encode(Column.encode([each.group for each in records]))
             | schema.METADATA.encode(Metadata.encode([each.metadata for each in records]))
             | schema.DIGESTS.encode(whole.digests)
-            | schema.SOURCES.encode(whole.sources)
+            | schema.SOURCES.encode(Column.encode([each.source for each in records]))
             | schema.WORD_COUNTS.encode(whole.word_counts)
             | schema.EMBEDDINGS.encode(np.concatenate(embeddings) if embeddings else None)
             | schema.TEXTS.encode(texts.finish())

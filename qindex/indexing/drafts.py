@@ -5,6 +5,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qindex.calls import Call
+from qindex.corpus import encodable
 from qindex.distributed.executor import Executor
 from qindex.indexing.analysis import Analyser
 from qindex.indexing.builder import build_shard
@@ -23,12 +24,11 @@ class Origins(NamedTuple):
     """Where each call of a draft came from.
 
     Attributes:
-        places, sources: as in `Call`.
+        places: as in `Call`.
         stems: what a reader derived its id from, where another worker may derive the same.
     """
 
     places: list[str]
-    sources: list[str]
     stems: list[str]
 
 
@@ -37,7 +37,6 @@ ORIGINS = Group(
     "origins",
     Origins,
     places=Json("places", list[str]),
-    sources=Json("sources", list[str]),
     stems=Json("stems", list[str]),
 )
 
@@ -68,18 +67,17 @@ class Drafter(NamedTuple):
         return [self._draft(chain([first], islice(remaining, rest)), stems) for first in remaining]
 
     def _draft(self, calls: Iterable[Call], stems: Mapping[str, str]) -> Shard:
-        places, sources = [], []
+        places = []
 
-        def noting_origins() -> Iterator[Call]:
+        def noting_places() -> Iterator[Call]:
             for call in calls:
                 # The analysis refuses what is not a call.
-                places.append(_encodable(getattr(call, "place", "")))
-                sources.append(_encodable(getattr(call, "source", "")))
+                places.append(encodable(getattr(call, "place", "")))
                 yield call
 
-        shard = build_shard(noting_origins(), self.analyser)
+        shard = build_shard(noting_places(), self.analyser)
         own_stems = [stems.get(id_, "") for id_ in shard.ids[:-1]] if stems else [""] * shard.size
-        return self.sink(shard.with_datasets(ORIGINS.encode(Origins(places, sources, own_stems))))
+        return self.sink(shard.with_datasets(ORIGINS.encode(Origins(places, own_stems))))
 
 
 def _read_part(part: "Part", drafter: Drafter, labels: Any) -> tuple[list[Shard], "Report"]:
@@ -87,7 +85,3 @@ def _read_part(part: "Part", drafter: Drafter, labels: Any) -> tuple[list[Shard]
 
     reading = PartReading(part, labels)
     return drafter.drafts(reading, reading.stems), reading.report()
-
-
-def _encodable(path: str) -> str:
-    return path if path.isascii() else path.encode(errors="backslashreplace").decode()

@@ -1,7 +1,7 @@
 """Give each new call its final id, and find the stored calls that new ones repeat."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,6 @@ class _NewCall(NamedTuple):
     id: str
     label: str | None
     digest: int
-    source_hash: int
     place: str
     source: str
     stem: str
@@ -82,33 +81,31 @@ def _numbered_stems(drafts: IndexReader) -> dict[int, str]:
 
 def _file_ids(drafts: IndexReader, stored: IndexReader) -> dict[int, str]:
     """A new id for each call that is named after its file and needs one."""
-    hashes = drafts.per_row("id_hashes")
-    calls = _new_calls(drafts, hashes[drafts.per_row("sources") != 0])
+    calls = _new_calls(drafts, np.concatenate(list(drafts.map(_hashes_of_files))))
     if not calls:
         return {}
-    sources, digests = stored.per_row("sources"), stored.per_row("digests")
-    same_source = np.flatnonzero(np.isin(sources, np.array([c.source_hash for c in calls], "u8")))
     ids_of_source = defaultdict(list)
-    for row, id_ in zip(same_source, stored.call_labels(same_source).ids, strict=True):
-        ids_of_source[int(sources[row])].append(id_)
+    for found in stored.map(_ids_from, shared=({call.source for call in calls},)):
+        for id_, source in found.items():
+            ids_of_source[source].append(id_)
     names = [name for call in calls for name in _names(call)]
     rows, taken = stored.find(names), set(drafts.find(names))
-    labels = dict(
-        zip(rows, stored.call_labels(np.array([*rows.values()], int)).labels, strict=True)
-    )
+    namesakes = {each.id: each for each in stored.records(np.array([*rows.values()], np.int64))}
+    digests = stored.per_row("digests")
 
     def is_same_call(call: _NewCall, id_: str) -> bool:
         """A file that was moved keeps its text and the end of its path."""
-        labels_agree = None in (call.label, labels[id_]) or call.label == labels[id_]
+        label = namesakes[id_].label
+        labels_agree = None in (call.label, label) or call.label == label
         return labels_agree and digests[rows[id_]] == call.digest
 
     def id_for(call: _NewCall) -> str:
-        if known := ids_of_source[call.source_hash]:
+        if known := ids_of_source[call.source]:
             return str(known.pop(known.index(call.id) if call.id in known else 0))
         free = [name for name in _names(call) if name not in owned]
         if moved := [name for name in free if name in rows and is_same_call(call, name)]:
             return moved[0]
-        if call.id not in rows or not sources[rows[call.id]]:
+        if call.id not in rows or not namesakes[call.id].source:
             return call.id  # if it is stored, that id was given and not taken from a file's name
         longer = [name for name in free if len(name) > len(call.id)]
         return next((name for name in longer if name not in rows and name not in taken), call.id)
@@ -120,6 +117,17 @@ def _file_ids(drafts: IndexReader, stored: IndexReader) -> dict[int, str]:
         if id_ != call.id:
             renamed[call.row] = id_
     return renamed
+
+
+def _hashes_of_files(shard: Shard) -> U64:
+    return shard.id_hashes[shard.sources.codes >= 0]
+
+
+def _ids_from(shard: Shard, sources: Container[str]) -> dict[str, str]:
+    """The id and source of each call that came from one of these files."""
+    is_wanted = np.array([source in sources for source in shard.sources.values], np.bool_)
+    rows = shard.live_rows[shard.sources.map(is_wanted, False)[shard.live_rows]]
+    return dict(zip(shard.ids[rows], shard.sources.take(rows), strict=True))
 
 
 def _names(call: _NewCall) -> Iterator[str]:
@@ -145,20 +153,19 @@ def _new_calls(drafts: IndexReader, hashes: U64) -> list[_NewCall]:
 
 
 def _new_calls_in(draft: Shard, first_row: int, hashes: U64) -> list[_NewCall]:
-    places, sources, stems = draft.read(ORIGINS)
+    places, stems = draft.read(ORIGINS)
     rows = np.flatnonzero(np.isin(draft.id_hashes, hashes) | np.isin(hash_texts(stems), hashes))
     return [
         _NewCall(
-            first_row + row,
-            draft.ids[row],
-            label,
-            int(draft.digests[row]),
-            int(draft.sources[row]),
-            places[row] or f"call {first_row + row + 1}",
-            sources[row],
-            stems[row],
+            row=first_row + row,
+            id=record.id,
+            label=record.label,
+            digest=int(draft.digests[row]),
+            place=places[row] or f"call {first_row + row + 1}",
+            source=record.source or "",
+            stem=stems[row],
         )
-        for row, label in zip(rows.tolist(), draft.labels.take(rows), strict=True)
+        for row, record in zip(rows.tolist(), draft.records(rows), strict=True)
     ]
 
 

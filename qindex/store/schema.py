@@ -38,12 +38,12 @@ IDS = Json("calls/ids", list[str])
 ID_ORDER = Array("calls/id_order", np.uint32)
 ID_HASHES = Array("calls/id_hashes", np.uint64)
 DIGESTS = Array("calls/digests", np.uint64)
-SOURCES = Array("calls/sources", np.uint64)
 WORD_COUNTS = Array("calls/word_counts", np.uint32)
 EMBEDDINGS = Optional(Array("calls/embeddings", np.float16, ndim=2))
 LABELS = _column("calls/labels", str)
 OTHER_LABELS = _column("calls/other_labels", list[str])
 GROUPS = _column("calls/groups", str)
+SOURCES = _column("calls/sources", str)
 METADATA = Group(
     "calls/metadata",
     Metadata,

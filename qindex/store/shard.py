@@ -107,8 +107,8 @@ class Shard:
         return self._per_row(schema.DIGESTS)
 
     @cached_property
-    def sources(self) -> U64:
-        return self._per_row(schema.SOURCES)
+    def sources(self) -> Column:
+        return self._column(schema.SOURCES)
 
     @cached_property
     def word_counts(self) -> U32:
@@ -155,8 +155,8 @@ class Shard:
 
     def records(self, rows: I64) -> list[Record]:
         named = self.call_labels(rows)
-        groups, metadata = self.groups.take(rows), self.metadata.take(rows)
-        return list(map(Record, named.ids, named.labels, named.other_labels, groups, metadata))
+        others = self.groups.take(rows), self.metadata.take(rows), self.sources.take(rows)
+        return list(map(Record, named.ids, named.labels, named.other_labels, *others))
 
     def turns(self, rows: I64) -> Iterator[list[Turn]]:
         with reporting_damage(self._contents.path):
@@ -258,7 +258,7 @@ class Shard:
             for dataset in self.datasets.values():
                 dataset.verified()
         self.verify_terms()
-        _ = self.forward, self.sketches, self.id_order, self.id_hashes, self.sources, self.digests
+        _ = self.forward, self.sketches, self.id_order, self.id_hashes, self.digests
         self.calls(np.array([0]))
 
     def release_pages(self) -> None:

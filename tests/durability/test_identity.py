@@ -53,6 +53,15 @@ def test_a_moved_file_is_the_same_call(build, tmp_path):
     assert texts(index) == {"0001": "a day ticket"}
 
 
+def test_a_label_for_another_folders_file_is_refused(run, tmp_path):
+    path = tmp_path / "calls.h5"
+    qindex.build(qindex.read(write(tmp_path / "2026-02/0001.txt", "my bag"))).save(path)
+    wrong = write(tmp_path / "wrong.csv", "file,label\n2026-01/0001.wav,fares\n")
+    assert "no call with" in run("relabel", path, wrong, code=1).err
+    run("relabel", path, write(tmp_path / "right.csv", "file,label\n2026-02/0001.wav,lost\n"))
+    assert qindex.load(path).themes == ["lost"]
+
+
 def test_other_text_under_a_stored_id_is_not_simply_advised_to_replace_it():
     index = qindex.build([call("1", "a day ticket")])
     with pytest.raises(InputError, match=r"with other text; .* give it another id"):
