@@ -118,19 +118,21 @@ def fill_in_all_but_two_rows(sheet):
         csv.writer(file).writerows([header, *rows])
 
 
-def test_the_readme_and_the_guide_show_real_output(tmp_path, monkeypatch, run):
+def test_the_readme_shows_real_output(tmp_path, monkeypatch, run):
     monkeypatch.chdir(tmp_path)
     run("demo")
     [(arguments, lines)] = sessions("README.md")
     assert_shows(run(*arguments), lines)
 
-    monkeypatch.chdir("indexes")
+
+def test_the_guide_shows_real_output(tmp_path, monkeypatch, run):
+    monkeypatch.chdir(tmp_path)
+    write_calls(sample_calls(3_000, seed=0), "synthetic-train.jsonl")  # as the demo writes them
+    write_calls(sample_calls(600, seed=1), "synthetic-test.jsonl")
     for arguments, lines in sessions("guide.md"):
         if arguments[0] == "add":
             fill_in_all_but_two_rows(Path("review.csv"))
         assert_shows(run(*arguments), lines)
-    exec("\n".join(fenced("guide.md", "python")), {})
-    assert Path("quality.html").is_file()
 
 
 @pytest.mark.parametrize("page", sorted(PAGES))

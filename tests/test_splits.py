@@ -132,3 +132,16 @@ def test_copies_under_other_ids_score_as_chance(copied):
 def test_only_the_test_calls_are_scored_even_when_the_index_holds_them_all():
     test = [replace(call, label="nonsense") for call in CALLS]
     assert qindex.evaluate(qindex.build(CALLS), test).exact.accuracy == 0
+
+
+def test_the_rule_is_applied_to_the_whole_index_and_not_to_each_shard(tmp_path):
+    calls = [replace(call, group=f"customer {n % 100}") for n, call in enumerate(CALLS)]
+    index = qindex.build_sharded(calls, tmp_path / "calls.h5", shard_calls=150)
+    evaluation = qindex.evaluate(index, [replace(CALLS[0], id="a copy without its group")])
+    assert (evaluation.calls, evaluation.held_out) == (1, 4)
+
+
+def test_a_copy_is_recognised_although_its_card_number_was_masked():
+    call = Call("stored", THEMES[0], [Turn("", "my card is 5500 0055 5555 5559, please block it")])
+    index = qindex.build([*CALLS[:50], call])
+    assert qindex.evaluate(index, [replace(call, id="test")]).held_out == 1
