@@ -1,7 +1,5 @@
 """Which column plays which role. A JSON object's keys count as columns."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -9,17 +7,12 @@ from functools import lru_cache
 from typing import Any
 
 from qindex.errors import InputError, UsageError
+from qindex.labels import column_key
 from qindex.readers.drafts import ContentError, column_option, some_of
 
 
-@lru_cache(maxsize=4096)
-def folded(name: str) -> str:
-    """What is left of a name without its case, accents, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
-
-
 def _names(listed: str) -> tuple[str, ...]:
-    return tuple(map(folded, listed.split()))
+    return tuple(map(column_key, listed.split()))
 
 
 def _with_units(listed: str) -> tuple[str, ...]:
@@ -130,7 +123,7 @@ class Columns:
         self.chosen = {_role_named(role): name for role, name in (chosen or {}).items()}
         self.metadata = None if metadata is None else list(metadata)
         self.needs = needs
-        self._kept = set(map(folded, self.metadata or ()))
+        self._kept = set(map(column_key, self.metadata or ()))
         self._found_roles: set[str] = set()
         self._found_names: set[str] = set()
         self._may_differ = {"id", *needs}
@@ -145,9 +138,9 @@ class Columns:
         """The position of each role that one of `names` plays."""
         positions = _positions(names)
         roles = {
-            role: names.index(name) if name in names else positions[folded(name)]
+            role: names.index(name) if name in names else positions[column_key(name)]
             for role, name in self.chosen.items()
-            if name and folded(name) in positions
+            if name and column_key(name) in positions
         }
         for role, usual in (_NAMES_IN_TURNS if in_turns else _USUAL_NAMES).items():
             if role in roles or not self._takes_usual_names(role, roles):
@@ -193,8 +186,8 @@ class Columns:
         """The metadata that the user wants to keep."""
         if self.metadata is None:
             return metadata
-        self._found_names.update(map(folded, metadata))
-        return {name: value for name, value in metadata.items() if folded(name) in self._kept}
+        self._found_names.update(map(column_key, metadata))
+        return {name: value for name, value in metadata.items() if column_key(name) in self._kept}
 
     def _layout(self, names: tuple[str, ...], rows: Rows | None = None) -> Layout:
         roles = self.roles(names)
@@ -224,16 +217,16 @@ class Columns:
             for at in [positions[name] for name in usual if name in positions][:1]
         }
         texts = () if "text" in self.chosen else _USUAL_NAMES["text"]
-        spare_texts = tuple(at for at in others if folded(names[at]) in texts)
+        spare_texts = tuple(at for at in others if column_key(names[at]) in texts)
         return Layout(names, roles, others, times, spare_texts, row_is_turn)
 
     def accept(self, names: Sequence[str], roles: Mapping[str, int]) -> None:
         """Record which of the user's names a table has."""
-        self._found_names.update(map(folded, names))
+        self._found_names.update(map(column_key, names))
         for role, at in roles.items():
             if names.count(names[at]) > 1:
                 raise ContentError(f"has two {role} columns named {names[at]!r}; rename one")
-            if folded(self.chosen.get(role, "")) == folded(names[at]):
+            if column_key(self.chosen.get(role, "")) == column_key(names[at]):
                 self._found_roles.add(role)
 
     def check_all_found(self) -> None:
@@ -246,18 +239,18 @@ class Columns:
         options += [
             f"metadata {name!r}"
             for name in self.metadata or ()
-            if folded(name) not in self._found_names
+            if column_key(name) not in self._found_names
         ]
         if options:
             raise InputError(f"{options[0]}: no table has that column; check its name")
 
 
 def _positions(names: Sequence[str]) -> dict[str, int]:
-    return {folded(name): at for at, name in reversed(list(enumerate(names)))}
+    return {column_key(name): at for at, name in reversed(list(enumerate(names)))}
 
 
 def _role_named(name: str) -> str:
-    role = _ROLE_SYNONYMS.get(folded(name), folded(name))
+    role = _ROLE_SYNONYMS.get(column_key(name), column_key(name))
     if role not in ROLES:
         raise UsageError(f"unknown column role {name!r}; the roles are {', '.join(ROLES)}")
     return role
@@ -271,10 +264,10 @@ def _row_is_turn(roles: Mapping[str, int]) -> bool:
 
 
 def _refuse_predictions(names: Sequence[str], roles: Mapping[str, int]) -> None:
-    present = set(map(folded, names))
+    present = set(map(column_key, names))
     # A review sheet keeps the prediction apart, under "predicted".
     is_results = present >= {"label", "confidence", "status"} and "predicted" not in present
-    if is_results and "label" in roles and folded(names[roles["label"]]) == "label":
+    if is_results and "label" in roles and column_key(names[roles["label"]]) == "label":
         raise PredictionsError(
             "holds qindex results (label, confidence, status), and a prediction is not a label; "
             f"put checked labels in a column of their own and name it with {column_option('label')}"

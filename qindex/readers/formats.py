@@ -66,6 +66,7 @@ _READ_AS_BYTES = ("Parquet", "Transcriber", "XLSX")
 _JSON = re.compile(r"""\{\s*(?:["'}]|\w+\s*:|$)|\[\s*(?:[{"]|\[\s*["{]|\]\s*$|$)""")
 _JSON_LIST = re.compile(r"\[\s*\{")
 _SRT = re.compile(r"\d+\s*\n\d+:\d\d:\d\d[,.]\d+ *-->")
+_VOICED_CUE = re.compile(r"[\d:.]+ --> .*\s+<v ")
 _OTHER_DOCUMENT = re.compile(r"<\?xml|<!DOCTYPE|<html|<Trans\b|\{\\rtf|%PDF", re.IGNORECASE)
 
 
@@ -136,7 +137,7 @@ def _format_by_opening(opening: str, source: Source) -> str:
         return "JSON Lines"  # the second line may be a long time coming
     if _JSON.match(opening):
         return "JSON Lines" if _is_json_lines(opening) else "JSON"
-    if opening.startswith("WEBVTT"):
+    if opening.startswith("WEBVTT") or _VOICED_CUE.match(opening):
         return "WebVTT"
     if _SRT.match(opening):
         return "SRT"

@@ -54,16 +54,28 @@ def read_labels(
     Raises:
         InputError: the table is bad, gives an id two labels, or holds qindex's own predictions.
     """
+    listed = read_label_lists(path, columns, encoding)
+    for key, labels in listed.items():
+        if len(labels) > 1:
+            raise InputError(f"the table gives {key!r} the labels {some_of(labels)}; keep one")
+    return {key: labels[0] for key, labels in listed.items()}
+
+
+def read_label_lists(
+    path: Input, columns: Mapping[str, str] | None = None, encoding: str | None = None
+) -> dict[str, tuple[str, ...]]:
+    """Like `read_labels`, for a table whose cells may each hold a list of labels."""
     context = Context(Columns(columns).for_labels(), encoding)
-    rows = label_rows(path, context, allow_several=False)
+    rows = label_rows(path, context, merge_rows=False)
     context.columns.check_all_found()
-    return {key: row.labels[0] for key, row in rows.items() if row.labels}
+    return {key: row.labels for key, row in rows.items() if row.labels}
 
 
-def label_rows(
-    given: Input, context: Context, *, allow_several: bool = True
-) -> dict[str, LabelRow]:
-    """The table by id, with each theme under its commonest spelling."""
+def label_rows(given: Input, context: Context, *, merge_rows: bool = True) -> dict[str, LabelRow]:
+    """The table by id, with each theme under its commonest spelling.
+
+    Unless `merge_rows`, two rows with one id and different labels are an error.
+    """
     if isinstance(given, str | os.PathLike):
         source = Source(None if str(given) == STANDARD_INPUT else Path(given), context)
     else:
@@ -73,7 +85,7 @@ def label_rows(
         for batch in read_table(source):
             for at, cells in enumerate(zip(*batch.columns, strict=True)):
                 try:
-                    _add_row(rows, cells, batch.layout, source, allow_several)
+                    _add_row(rows, cells, batch.layout, source, merge_rows)
                 except ContentError as fault:
                     source.reject(fault, batch.where(at))
     except ContentError as fault:
@@ -91,7 +103,7 @@ def _add_row(
     cells: Sequence[Any],
     layout: Layout,
     source: Source,
-    allow_several: bool,
+    merge_rows: bool,
 ) -> None:
     roles = layout.roles
     key, labels = as_name(cells[roles["id"]], "id"), as_labels(cells[roles["label"]], source.note)
@@ -106,12 +118,11 @@ def _add_row(
     metadata = as_metadata((layout.names[at], cells[at]) for at in kept)
     earlier = rows.get(key, LabelRow((), None, {}))
     merged = distinct_labels(earlier.labels + labels) if earlier.labels else labels
-    if len(merged) > 1 and not allow_several:
-        other = "an earlier row" if earlier.labels else "also"
-        raise ContentError(
-            f"labels {key!r} as {merged[-1]!r}, and {other} as {merged[0]!r}; keep one"
-        )
     if earlier.labels and merged != earlier.labels:
+        if not merge_rows:
+            raise ContentError(
+                f"labels {key!r} as {merged[-1]!r}, and an earlier row as {merged[0]!r}; keep one"
+            )
         source.note("some ids have rows with different labels; the first is the call's main theme")
     rows[key] = LabelRow(merged, earlier.group or group, metadata | earlier.metadata)
 
@@ -178,10 +189,10 @@ def _only_best(scored: Iterable[tuple[_Score | None, T]]) -> T | None:
 
 
 def by_stored_id(
-    labels: Mapping[str, str],
+    labels: Mapping[str, T],
     is_stored: Callable[[str], bool],
     source_of: Callable[[str], str] = lambda _: "",
-) -> dict[str, str]:
+) -> dict[str, T]:
     """The same labels, with each file's name replaced by the id that its call is stored under.
 
     Args:
@@ -202,7 +213,7 @@ def by_stored_id(
                 return id_
         return key
 
-    keyed: dict[str, str] = {}
+    keyed: dict[str, T] = {}
     for key, label in labels.items():
         if keyed.setdefault(id_ := stored_id(key), label) != label:
             raise InputError(f"the table labels {id_!r} as {keyed[id_]!r} and {label!r}; keep one")

@@ -12,9 +12,9 @@ import xxhash
 
 from qindex.calls import Call
 from qindex.errors import InputError, UsageError
-from qindex.labels import without_zero_fraction
+from qindex.labels import column_key, without_zero_fraction
 from qindex.readers.cells import as_category, as_labels, as_metadata, as_name
-from qindex.readers.columns import Columns, Rows, folded
+from qindex.readers.columns import Columns, Rows
 from qindex.readers.drafts import ContentError, Draft, some_of
 from qindex.readers.folders import File, Input, list_files
 from qindex.readers.formats import read_drafts
@@ -258,7 +258,7 @@ def _fingerprint(draft: Draft, text: str) -> str:
     content = text.encode(errors="surrogatepass")
     if draft.metadata or draft.group:
         facts = sorted(
-            (folded(name), without_zero_fraction(str(value).strip()))
+            (column_key(name), without_zero_fraction(str(value).strip()))
             for name, value in draft.metadata.items()
         )
         content += msgspec.json.encode([draft.group, facts])

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 import xxhash
 
 from qindex.calls import Call
-from qindex.labels import commonest_spellings, label_key
-from qindex.readers.columns import folded
+from qindex.labels import column_key, commonest_spellings, label_key
 
 _WORD = re.compile(r"\w")
 
@@ -70,5 +69,5 @@ def survey(calls: Iterable[Call]) -> Survey:
 def similar_names(names: Iterable[str]) -> list[list[str]]:
     spellings = defaultdict(list)
     for name in sorted(names):
-        spellings[folded(name) or name].append(name)
+        spellings[column_key(name) or name].append(name)
     return [alike for alike in spellings.values() if len(alike) > 1]

@@ -12,6 +12,10 @@ LAYOUTS = {
     "Teams cues": "0:0:{s}.0 --> 0:0:{s}.500\n{name}\n{text}\n",
     "Teams document": "{name}   0:{s:02}\n{text}\n\n",
     "Teams copied": "{name}\n0:{s:02}\n{text}\n",
+    "Teams in a browser": "{name}\n0 minutes {s} seconds0:{s:02}\n{name} 0 minutes\n{text}\n",
+    "name and colon above": "{name}:\n00:{s:02}\n{text}\n",
+    "voices with no header": "00:00:{s:02}.000 --> 00:00:{s:02}.500\n<v {name}>{text}</v>\n\n",
+    "day headings": "Monday, March 2, 2026\n09:14:{s:02} {name}: {text}\n",
     "Teams chat": "[3/2/2026 9:14:{s:02} AM] {name}\n{text}\n",
     "one space": "{name} 00:{s:02}\n{text}\n",
     "Zoom captions": "[{name}] 14:03:{s:02}\n{text}\n\n",
@@ -92,6 +96,7 @@ def test_whatsapp_notices_and_days(write):
         "Ann Lee started transcription\n\nAnn Lee   0:03\nhi\n\nBob   0:09\nyes\n\n"
         "Ann Lee stopped transcription\n",
         "Ann Lee\nhi\n\nBob\nyes\n",
+        "Ann Lee：hi\nBob：yes\n",
     ],
 )
 def test_headers_and_footers_are_not_speech(write, text):
@@ -112,6 +117,22 @@ def test_headers_and_footers_are_not_speech(write, text):
 )
 def test_speech_that_looks_like_a_stamp_or_markup_stays(write, text):
     assert turns_in(write, text) == [Turn("", text)]
+
+
+@pytest.mark.parametrize("layout", ["[{}] {}\n", "{} - {}\n", "{}\t{}\n"])
+def test_a_role_needs_no_colon(write, layout):
+    expected = [("Agent", "hi"), ("Speaker 2", "yes")]
+    assert said(turns_in(write, "".join(layout.format(*turn) for turn in expected))) == expected
+
+
+def test_names_in_lower_case_above_sentences(write):
+    text = "0:0:0.0 --> 0:0:3.0\nquill, mara\nHello.\n0:0:4.0 --> 0:0:6.0\nodo fenn\nMy bag.\n"
+    assert said(turns_in(write, text)) == [("quill, mara", "Hello."), ("odo fenn", "My bag.")]
+
+
+def test_untimed_sentences_of_a_recogniser_are_one_call(write):
+    rows = [{"transcript": "hi", "confidence": 0.9, "channel": side} for side in (1, 2)]
+    assert said(turns_in(write, rows, "a.json")) == [("1", "hi"), ("2", "hi")]
 
 
 def test_an_answer_that_is_a_time_or_a_field_stays(write):

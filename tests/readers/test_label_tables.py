@@ -3,7 +3,7 @@
 import pytest
 
 from qindex.errors import InputError
-from qindex.readers import read, read_labels
+from qindex.readers import read, read_label_lists, read_labels
 from qindex.readers.labels import by_stored_id
 
 
@@ -133,3 +133,10 @@ def test_several_rows_give_several_labels_in_their_commonest_spelling(write):
 def test_a_correction_cannot_give_an_id_two_labels(write):
     with pytest.raises(InputError, match="row 4: labels '1' as 'b', and an earlier row as 'a'"):
         read_labels(write("labels.csv", "id,label\n1,a\n1,a\n1,b\n"))
+
+
+def test_a_correction_may_list_labels_in_one_cell(write):
+    table = write("labels.csv", [{"id": 1, "label": "['a', 'b']"}])
+    assert read_label_lists(table) == {"1": ("a", "b")}
+    with pytest.raises(InputError, match="the labels a, b; keep one"):
+        read_labels(table)

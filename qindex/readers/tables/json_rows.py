@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 
 from qindex.calls import Turn
+from qindex.labels import column_key
 from qindex.readers.cells import decode_json
-from qindex.readers.columns import Columns, Layout, PredictionsError, Rows, folded
+from qindex.readers.columns import Columns, Layout, PredictionsError, Rows
 from qindex.readers.drafts import ContentError, column_option, some_of
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch, in_lists, one_row
@@ -55,7 +56,9 @@ def _rows_in(document: Any, source: Source) -> list[Any] | None:
         return None
     if "label" in columns.needs and all(map(_could_be_label, document.values())):
         return [{"id": call_id, "label": label} for call_id, label in document.items()]
-    lists = [v for k, v in document.items() if folded(k) in _WRAPPER_KEYS and isinstance(v, list)]
+    lists = [
+        v for k, v in document.items() if column_key(k) in _WRAPPER_KEYS and isinstance(v, list)
+    ]
     if len(lists) != 1:
         return None
     if len(document) > 1:

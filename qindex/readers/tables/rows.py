@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from qindex.labels import column_key
 from qindex.readers.cells import as_category, as_labels, as_metadata, as_name, is_blank
-from qindex.readers.columns import Columns, Layout, Rows, folded
+from qindex.readers.columns import Columns, Layout, Rows
 from qindex.readers.drafts import ContentError, Draft, column_option
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch
@@ -27,7 +28,7 @@ def drafts_of(batches: Iterable[Batch], source: Source) -> Iterator[Draft]:
             is_one_call = rows_are_sentences(batch, columns)
             if is_one_call and ("id" in batch.layout.roles or not batch.layout.row_is_turn):
                 source.note(
-                    "its rows are timed like sentences, and are read as one call; "
+                    "its rows look like the sentences of one call, and are read so; "
                     f"if each is a call, pass {column_option('order', '')}"
                 )
         if is_one_call:
@@ -52,17 +53,21 @@ def rows_are_sentences(batch: Batch, columns: Columns) -> bool:
     Many speech services write such a list, and some give each sentence an `id` of its own.
     """
     layout, count = batch.layout, len(batch.numbers)
-    if "start" not in layout.times or layout.roles.keys() & {"label", "turns"}:
+    if layout.roles.keys() & {"label", "turns"}:
         return False
     if count < 2 or columns.chosen.get("id") or columns.chosen.get("order") == "":
         return False
     has_ends = len(layout.times) > 1
     if "id" in layout.roles:
-        is_own_id = folded(layout.names[layout.roles["id"]]) == "id"
+        is_own_id = column_key(layout.names[layout.roles["id"]]) == "id"
         if not (is_own_id and has_ends and len(set(map(str, batch.column("id")))) == count):
             return False
     if sum(len(str(text)) for text in batch.column("text")) > count * _MEAN_SENTENCE_CHARACTERS:
         return False
+    if "start" not in layout.times:  # only a recogniser gives both of these
+        return "id" not in layout.roles and {"channel", "confidence"} <= set(
+            map(column_key, layout.names)
+        )
     cells = batch.columns[layout.times["start"]]
     try:
         starts = [start for start in timeline(cells) if start is not None]

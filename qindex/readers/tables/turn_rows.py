@@ -10,9 +10,9 @@ import msgspec
 from msgspec.structs import replace
 
 from qindex.calls import Turn
-from qindex.labels import label_key
+from qindex.labels import column_key, label_key
 from qindex.readers.cells import as_category, as_labels, as_metadata, as_name, as_text, is_blank
-from qindex.readers.columns import Layout, folded
+from qindex.readers.columns import Layout
 from qindex.readers.drafts import ContentError, Draft, column_option
 from qindex.readers.limits import MAX_CALL_TURNS
 from qindex.readers.sources import Source
@@ -151,7 +151,9 @@ class TurnRows:
         return facts + [(layout.names[layout.roles[role]], call.cells[role][0]) for role in roles]
 
     def _refuse_if_an_id(self, column: str) -> None:
-        if "id" not in self._source.context.columns.chosen and _LIKE_AN_ID.match(folded(column)):
+        if "id" not in self._source.context.columns.chosen and _LIKE_AN_ID.match(
+            column_key(column)
+        ):
             raise ContentError(
                 f"has no id column, though {column!r} may be one; pass "
                 f"{column_option('id', column)}, or {column_option('id', '')} if the rows are "

@@ -22,6 +22,11 @@ from qindex.readers.transcripts.speakers import (
 from qindex.readers.transcripts.stamps import stamped_turns
 
 _ROLE_WITHIN_LINE = re.compile(rf"\s(?=(?:{ROLES})[ _]?\d* ?:)", re.IGNORECASE)
+_ROLE_WITHOUT_COLON = re.compile(
+    rf"^(?:\[((?:{ROLES})[ _]?\d*)\](?!:)|((?:{ROLES})[ _]?\d*)(?: [-–] |\t(?!\d+:)))",
+    re.IGNORECASE | re.MULTILINE,
+)
+_WIDE_COLON = re.compile(r"^([^\n:：]{1,20})：", re.MULTILINE)
 
 
 def read_text(source: Source) -> Iterator[Draft]:
@@ -32,6 +37,10 @@ def turns_of_text(text: str) -> list[Turn]:
     """Split at the lines that start with a speaker. Other lines go on with the turn before."""
     check_call_length(len(text))
     text = without_markup(text).strip()
+    if _ROLE_WITHOUT_COLON.match(text):
+        text = _ROLE_WITHOUT_COLON.sub(r"\1\2: ", text)
+    if "：" in text:
+        text = _WIDE_COLON.sub(r"\1: ", text)
     if ":" not in text:
         return _turns_under_names(text)
     if "\n" not in text and likeness(text.partition(":")[0][:80]) is Likeness.ROLE:

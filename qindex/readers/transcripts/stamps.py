@@ -50,6 +50,11 @@ _HINT_CHARACTERS = 2000
 _NEVER_SPOKEN = re.compile(r"0?0:|\d+:\d+:\d")
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e]")
 _ZOOM_CHAT = re.compile(r"^From +([^:]+?)(?: +to +[^:]+)? ?:", re.IGNORECASE)
+_DAY_HEADING = re.compile(rf"(?=.*\d{{4}})[- ]*{DATE}[- ]*", re.IGNORECASE)
+# Text copied from Teams in a browser has each time and name again, for screen readers.
+_SPELLED_OUT_TIME = re.compile(
+    r"^\d+ (?:hour|minute)[\w ]{0,30}?(\d[\d:]*:\d\d)\n.{1,80} \d+ (?:hour|minute)[\w ]*$", re.M
+)
 _MEET_HEADER = re.compile(
     r"\A(?:.*\n){0,6}?(?:Attendees|Participants)\n(?:.*\n){1,6}?Transcript(?:ion)?\n"
 )
@@ -100,7 +105,8 @@ def stamped_turns(text: str) -> list[Turn] | None:
     if not _HINT.search("\n" + text[:_HINT_CHARACTERS]) and "\nTranscript" not in text:
         return None
     body, headers = _MEET_HEADER.subn("", _DIRECTION_MARKS.sub("", text))
-    lines = list(filter(None, map(str.strip, _NOTICE.sub("", body).split("\n"))))
+    body = _NOTICE.sub("", _SPELLED_OUT_TIME.sub(r"\1", body))
+    lines = [line for line in map(str.strip, body.split("\n")) if line]
     stamps = _believable(list(map(_stamp_in, lines)), lines)
     if not any(stamps) and not headers:
         return None
@@ -108,7 +114,7 @@ def stamped_turns(text: str) -> list[Turn] | None:
     for line, stamp in zip(lines, stamps, strict=True):
         if stamp:
             blocks.append(_Block(stamp, stamp.name, [stamp.rest] if stamp.rest else []))
-        else:
+        elif not (len(blocks) > 1 and _DAY_HEADING.fullmatch(line)):
             blocks[-1].lines.append(line)
     _take_name_lines(blocks)
     return _turns(blocks)
@@ -185,14 +191,23 @@ def _take_name_lines(blocks: list[_Block]) -> None:
         holders = [blocks[at + offset] for at in unnamed]
         # A block's only line is its speech.
         candidates = [
-            holder.lines[line] if len(holder.lines) > bool(holder.stamp) else ""
+            holder.lines[line].removesuffix(":") if len(holder.lines) > bool(holder.stamp) else ""
             for holder in holders
         ]
-        if are_name_lines(candidates):
+        if are_name_lines(candidates) or (line == 0 and _open_sentences(candidates, holders)):
             for at, holder, candidate in zip(unnamed, holders, candidates, strict=True):
                 if could_be_name_line(candidate):
-                    blocks[at].name = holder.lines.pop(line)
+                    blocks[at].name = candidate
+                    del holder.lines[line]
             return
+
+
+def _open_sentences(names: Sequence[str], blocks: Sequence[_Block]) -> bool:
+    """Whether each block could be a name and then speech, and case or a full name shows it."""
+    if len(names) < 2 or not all(map(could_be_name_line, names)):
+        return False
+    has_full_name = any(" " in name and likeness(name) >= Likeness.NAME for name in names)
+    return has_full_name or all(block.lines[1][0].isupper() for block in blocks)
 
 
 def _turns(blocks: list[_Block]) -> list[Turn]:

@@ -9,8 +9,9 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from qindex.calls import Turn
+from qindex.labels import column_key
 from qindex.readers.cells import as_name
-from qindex.readers.columns import Layout, folded
+from qindex.readers.columns import Layout
 from qindex.readers.drafts import ContentError
 from qindex.readers.transcripts.times import Times, as_seconds, from_call_start, timeline
 
@@ -129,7 +130,7 @@ def _timed(turns: list[Turn], cells: Mapping[str, Sequence[Any]], layout: Layout
     if "duration" in cells and "end" not in cells and _varies(cells["duration"]):
         pairs = zip(starts, timeline(cells["duration"]), strict=True)
         ends = [None if at is None or length is None else at + length for at, length in pairs]
-    name = folded(layout.names[layout.times.get("start", layout.times.get("end", 0))])
+    name = column_key(layout.names[layout.times.get("start", layout.times.get("end", 0))])
     if ":" not in str(start_cells[0]) and (scale := _units_a_second(name, turns, starts, ends)) > 1:
         starts, ends = ([time and time / scale for time in times] for times in (starts, ends))
     return with_times(turns, starts, ends)
