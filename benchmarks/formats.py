@@ -43,7 +43,7 @@ def _plain_text(call: Call) -> Iterator[Row]:
 
 def _turn_rows(call: Call) -> Iterator[Row]:
     for number, turn in enumerate(call.turns, 1):
-        yield {"id": call.id, "label": call.label, "turn": number} | msgspec.structs.asdict(turn)
+        yield {"id": call.id, "label": call.label, "turn": number} | msgspec.to_builtins(turn)
 
 
 SHAPES: dict[str, Callable[[Call], Iterator[Row]]] = {

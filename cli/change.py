@@ -105,12 +105,12 @@ def relabel(
     encoding: Encoding = None,
 ) -> None:
     """Correct labels, and rename or merge themes."""
-    from qindex.readers import read_labels
+    from qindex.readers import read_label_lists
     from qindex.readers.labels import by_stored_id
 
     if not table and not rename:
         raise UsageError("give a table of labels, or --rename OLD=NEW")
-    labels = read_labels(table, column_names(columns), encoding) if table else {}
+    labels = read_label_lists(table, column_names(columns), encoding) if table else {}
     themes = pairs(rename, "--rename", "OLD=NEW")
     with edit_index(context, path, cluster) as index:
         known, labels = (

@@ -11,8 +11,8 @@ from typing import Any, Literal
 import msgspec
 
 from qindex.errors import InputError, UsageError
+from qindex.labels import column_key
 from qindex.outputs import open_output
-from qindex.readers.columns import folded
 from qindex.readers.tables.batches import in_lists
 from qindex.readers.tables.sheets import unguarded, without_formula
 from qindex.results import Result
@@ -25,7 +25,7 @@ _JSON_COLUMNS = ("votes", "neighbors", "metadata")
 _LAST_COLUMNS = ("review_reason", "new_group")
 _OWN_COLUMNS = (*_PLAIN_COLUMNS, "unusual_words", *_JSON_COLUMNS, *_LAST_COLUMNS, "theme_spans")
 # A file with a column named "predicted" would be read as a review sheet.
-_RESERVED = {"", "predicted", *map(folded, _OWN_COLUMNS)}
+_RESERVED = {"", "predicted", *map(column_key, _OWN_COLUMNS)}
 _LOOKAHEAD = 256
 # Control characters that JSON does not escape, but that a terminal acts on.
 _UNESCAPED_CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -105,7 +105,7 @@ def _csv_records(results: Iterable[Result], lookahead: int) -> Iterator[str]:
     batches = in_lists(results, lookahead)
     first = next(batches, [])
     keys = dict.fromkeys(key for result in first for key in result.metadata)
-    columns = [key for key in keys if folded(key) not in _RESERVED]
+    columns = [key for key in keys if column_key(key) not in _RESERVED]
     writer = csv.writer(_Echo())
     has_spans = any(result.themes is not None for result in first)
     header = [*_PLAIN_COLUMNS, *columns, "unusual_words", *_JSON_COLUMNS, *_LAST_COLUMNS]

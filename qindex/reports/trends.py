@@ -9,8 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from qindex.callers import number_callers
 from qindex.errors import InputError, UsageError
 from qindex.evaluation.metrics import wilson_interval
-from qindex.labels import label_key, without_zero_fraction
-from qindex.readers.columns import folded
+from qindex.labels import column_key, label_key, without_zero_fraction
 from qindex.reports.significance import changed_rows
 from qindex.results import NewGroup, Result
 
@@ -218,8 +217,8 @@ def _counted(result: Result, day: date | None) -> _Counted:
 
 def _cell(metadata: Mapping[str, Any], column: str) -> str:
     """A column's value as text, or "" if it has none. Names match as they do in the readers."""
-    name = folded(column)
-    value = next((value for key, value in metadata.items() if folded(key) == name), None)
+    name = column_key(column)
+    value = next((value for key, value in metadata.items() if column_key(key) == name), None)
     return "" if value is None else str(value).strip()
 
 
