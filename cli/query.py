@@ -70,6 +70,14 @@ def query(
             rich_help_panel=_PANEL,
         ),
     ] = False,
+    spans: Annotated[
+        bool,
+        typer.Option(
+            "--spans",
+            help="Give every theme of each call, with the turns and times where it is discussed.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = False,
     form: Annotated[
         Format | None,
         typer.Option(
@@ -117,6 +125,7 @@ def query(
         target_accuracy=target_accuracy,
         review_rate=review_rate,
         explain=explain,
+        spans=spans,
     )
     if prepared.excludes_all:
         say(f"No stored call has {' and '.join(where or ())}, so no call has a neighbour.")

@@ -126,6 +126,7 @@ class Index:
         where: Where | None = None,
         max_distance: float | None = None,
         explain: bool = False,
+        spans: bool = False,
         k: int | None = None,
         vote: str | None = None,
         recall: float | None = None,
@@ -142,6 +143,7 @@ class Index:
             where: search only the calls that meet these conditions, such as "date>=2026-03-01".
             max_distance: leave out neighbours that are farther. Distances run from 0 to π.
             explain: add the words behind each theme, and quote the neighbours.
+            spans: add every theme of each call, with the turns and times where it is discussed.
             k, vote, recall, target_accuracy, review_rate: in place of the index's settings.
             threads: how many threads to use. All cores by default.
 
@@ -158,6 +160,7 @@ class Index:
             where=where,
             max_distance=max_distance,
             explain=explain,
+            spans=spans,
             k=k,
             vote=vote,
             recall=recall,

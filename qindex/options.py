@@ -18,6 +18,7 @@ class QueryKeywords(TypedDict, total=False):
     where: Where | None
     max_distance: float | None
     explain: bool
+    spans: bool
     k: int | None
     vote: str | None
     recall: float | None
@@ -34,6 +35,7 @@ class QueryOptions:
     where: Where | None = None
     max_distance: float | None = None
     explain: bool = False
+    spans: bool = False
     k: int | None = None
     vote: str | None = None
     recall: float | None = None

@@ -19,7 +19,7 @@ from qindex.options import QueryOptions, Search
 from qindex.quaternions.vectors import Vectors
 from qindex.reader import IndexReader
 from qindex.results import Found, Result
-from qindex.runtime.arrays import I64, U64, batches
+from qindex.runtime.arrays import F64, I64, U64, batches
 from qindex.runtime.progress import step
 from qindex.runtime.threads import in_parallel
 from qindex.search.approximate import Effort
@@ -28,7 +28,9 @@ from qindex.search.row_filter import NO_FILTER, RowFilter
 from qindex.search.searcher import TopK
 from qindex.search.topk import Work
 from qindex.shard_search import Hits, OpenShard, ShardQuery, ShardResults
+from qindex.spans.timeline import with_seconds, with_spans
 from qindex.store.commit import Commit
+from qindex.text.transcripts import Transcripts
 
 _BATCH = 256
 # "auto" gives up exactness only if approximate search costs at most this share of exact search.
@@ -131,6 +133,7 @@ class PreparedQuery:
             options.max_distance,
             options.explain,
         )
+        self.spans = options.spans
         # Confidence judges the index's own vote, so that one is needed too.
         self._voters = max(self.settings.k, stored.k)
         self._depth = max(self._voters, self.top)
@@ -185,11 +188,30 @@ class PreparedQuery:
     def _answer(self, calls: Sequence[Call], row_filter: RowFilter) -> list[Result]:
         searcher = self._searcher
         queries = searcher.encode(calls)
-        query = ShardQuery(queries.vectors, self._depth, self._voters)
-        found = searcher.search(query, self._efforts, row_filter)
-        near = searcher.neighbours(found, self.top, self._voters)
+        near = self._neighbours(queries, row_filter)
         confidence = searcher.commit.confidence
-        return answer(near.calls, calls, queries, near.nearest, near.voters, confidence, self)
+        results = answer(near.calls, calls, queries, near.nearest, near.voters, confidence, self)
+        model, transcripts = searcher.model, queries.transcripts
+        if not self.spans:
+            return with_seconds(results, model, transcripts)
+        return with_spans(
+            results, calls, model, transcripts, classify=self._score_parts, quote=self.explain
+        )
+
+    def _neighbours(self, queries: Queries, row_filter: RowFilter) -> Neighbours:
+        query = ShardQuery(queries.vectors, self._depth, self._voters)
+        found = self._searcher.search(query, self._efforts, row_filter)
+        return self._searcher.neighbours(found, self.top, self._voters)
+
+    def _score_parts(self, parts: Transcripts) -> F64:
+        """Theme scores for parts of calls. A linear model does as well without a search."""
+        model = self._searcher.model
+        queries = Queries.encode(parts, model)
+        scores = model.scores(parts, queries.quaternions)
+        if model.linear and scores is not None and not len(self._filter.allowed):
+            return scores
+        near = self._neighbours(queries, self._filter)
+        return near.calls.poll(near.voters.first(self.settings.k), scores, self.settings).totals
 
 
 def find(searcher: IndexSearcher, queries: Queries, options: QueryOptions) -> Found:

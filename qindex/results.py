@@ -75,6 +75,11 @@ class ThemeSpans(Struct, frozen=True):
     label: str
     spans: list[Span]
 
+    @property
+    def words(self) -> int:
+        """How many of the call's words are in these spans."""
+        return sum(span.last_word - span.first_word + 1 for span in self.spans)
+
 
 class NewGroup(Struct, frozen=True, omit_defaults=True):
     """The calls of a batch that share a theme which the index lacks.
@@ -97,13 +102,14 @@ class Result(Struct, frozen=True, omit_defaults=True):
         label: the theme, or None if no labelled call shares a word with this one.
         confidence: the probability that it is right, or None if too few labels could tell.
         votes: each theme's share, largest first.
-        second: a second theme with a strong share, if there is one.
+        second: another theme that some part of the call is about, if there is one.
         unusual_words: of a call that is not accepted, those that stored calls seldom or never say.
         reason: why the status is "review". The call is between two themes ("ambiguous"), unlike
             any stored call ("unfamiliar") or "too-short", or the index has "too-few-labels".
             It is "new-theme" if the call is in a `new_group`, which `flag_new_themes` finds.
         explanation: there if it was asked for, and the call has a neighbour.
-        themes: every theme that the call discusses, `label` first, if spans were asked for.
+        themes: every theme that the call discusses, if spans were asked for. `label` comes first
+            if it is one of them, and the rest go from the longest.
         turns: for a call in progress, how many turns the answer is based on.
     """
 

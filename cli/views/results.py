@@ -13,6 +13,7 @@ from qindex.outputs import open_output
 
 from .console import out, plain
 from .explanation import reason_lines, snippet_line
+from .timeline import timeline_lines
 
 if TYPE_CHECKING:
     from qindex.results import Result
@@ -63,12 +64,13 @@ def _heading(result: "Result") -> Text:
     heading.append(f"  {result.status}", _STATUS_STYLES[result.status])
     if result.new_group:
         heading.append(f"  new theme: {plain(result.new_group.name)}")
-    elif result.second and not result.explanation:
+    elif result.second and not (result.explanation or result.themes):
         heading.append(f"  also {plain(result.second)}")
     return heading
 
 
 def _details(result: "Result") -> Iterator[Text]:
+    yield from timeline_lines(result.themes or [])
     explanation = result.explanation
     if explanation and result.label:
         yield from reason_lines(result.label, explanation)

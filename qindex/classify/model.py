@@ -10,6 +10,7 @@ import numpy as np
 
 from qindex.classify.centroids import Centroids
 from qindex.classify.linear import LinearModel
+from qindex.classify.naive_bayes import NaiveBayes
 from qindex.classify.sampling import TRAINING_SEED, training_rows
 from qindex.classify.scorers import Batch, Scorer, TrainingSet
 from qindex.corpus import Corpus
@@ -39,6 +40,7 @@ class Model:
     themes: list[str]
     chunks: list[str]
     vocabulary: Vocabulary
+    naive_bayes: NaiveBayes
     centroids: Centroids | None = None
     linear: LinearModel | None = None
 
@@ -53,7 +55,8 @@ class Model:
             sample: the labelled calls that `training_rows` chose, in any order.
             chunks: what `fit_chunks` returned for that sample.
         """
-        model = cls(settings, sorted(stats.themes), chunks, Vocabulary.fit(stats, settings))
+        vocabulary = Vocabulary.fit(stats, settings)
+        model = cls(settings, sorted(stats.themes), chunks, vocabulary, NaiveBayes.fit(stats))
         if not model.themes or settings.scores not in SCORERS:
             return model
         field, scorer = SCORERS[settings.scores]
@@ -92,7 +95,7 @@ class Model:
 
     def is_valid(self) -> bool:
         shape = len(self.vocabulary.terms), len(self.themes)
-        return not self.scorer or self.scorer.has_shape(*shape)
+        return all(part.has_shape(*shape) for part in (self.naive_bayes, self.scorer) if part)
 
 
 def fit_chunks(sample: Corpus, settings: Settings) -> list[str]:

@@ -13,6 +13,7 @@ from qindex.classify.centroids import Centroids
 from qindex.classify.confidence import Confidence, Usual
 from qindex.classify.linear import LinearModel
 from qindex.classify.model import Model
+from qindex.classify.naive_bayes import NaiveBayes
 from qindex.quaternions.counts import Codebook
 from qindex.quaternions.forward import ForwardIndex
 from qindex.quaternions.vectors import Norms
@@ -152,6 +153,13 @@ MODEL = Group(
         unknown_weight=Json("unknown_weight", float),
         idf=Array("idf", np.float64),
         merits=Array("idf_gini", np.float64),
+    ),
+    naive_bayes=Group(
+        "naive_bayes",
+        NaiveBayes,
+        offsets=Array("offsets", np.uint32),
+        themes=Array("themes", np.uint32),
+        levels=Array("levels", np.uint8),
     ),
     centroids=Optional(
         Group(

@@ -144,8 +144,9 @@ def test_one_theme_or_none(system, label, train):
     assert index.query(train[0])[0].label == label
 
 
-def test_a_strong_second_theme_is_reported(train):
+def test_a_second_theme_that_is_discussed_is_reported(train):
     index = qindex.build(train)
-    mixed = index.query("lost1 lost2 lost3 fares1 fares2 fares3")[0]
+    parts = (" ".join(f"{theme}{n % 6}" for n in range(12)) for theme in ("lost", "fares"))
+    mixed = index.query(" ".join(parts))[0]
     assert {mixed.label, mixed.second} == {"lost", "fares"}
     assert index.query("lost0 lost1 lost2 lost3 lost4 lost5")[0].second is None

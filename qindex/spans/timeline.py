@@ -1,0 +1,157 @@
+"""Put the themes that a call discusses into its result, with their turns, times and quotes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from qindex.calls import Call, Turn
+from qindex.classify.model import Model
+from qindex.results import Result, Span, ThemeSpans
+from qindex.runtime.arrays import offsets_of, rows_of
+from qindex.spans.segmentation import Classify, Leaders, Segmentation, second_themes, segment
+from qindex.text.masking import mask_calls
+from qindex.text.transcripts import Transcripts
+
+_LEADERS = 4
+_QUOTE_WORDS = 14
+_WORD = re.compile(r"\S{1,25}")  # the limit cuts scripts that are written without spaces
+
+
+def with_seconds(results: Sequence[Result], model: Model, transcripts: Transcripts) -> list[Result]:
+    """The results, with `second` set where a runner-up of the vote is really discussed."""
+    seconds = second_themes(model, transcripts, _leaders(results, model)).tolist()
+    names = [*model.themes, None]
+    return [
+        result if result.second == names[second] else structs.replace(result, second=names[second])
+        for result, second in zip(results, seconds, strict=True)
+    ]
+
+
+def with_spans(
+    results: Sequence[Result],
+    calls: Sequence[Call],
+    model: Model,
+    transcripts: Transcripts,
+    *,
+    classify: Classify,
+    quote: bool,
+) -> list[Result]:
+    """The results with `themes`, and with the longest theme other than `label` as `second`.
+
+    Args:
+        calls: what `transcripts` were made of.
+        classify: names the parts of a call that seems to have several themes.
+    """
+    if quote and model.settings.mask:
+        calls = mask_calls(calls)
+    spans: list[dict[str, list[Span]]] = [{} for _ in results]
+    for segmentation in segment(model, transcripts, _leaders(results, model), classify):
+        for run in _runs(segmentation, transcripts):
+            span = _span(run, calls[run.call].turns, quote)
+            spans[run.call].setdefault(model.themes[run.theme], []).append(span)
+    return list(map(_with_themes, results, spans))
+
+
+def _leaders(results: Sequence[Result], model: Model) -> Leaders:
+    themes, ratios = np.full((len(results), _LEADERS), -1), np.zeros((len(results), _LEADERS))
+    numbers = dict(zip(model.themes, range(len(model.themes)), strict=True))
+    for row, result in enumerate(results):
+        if result.label is not None:
+            best = result.votes[result.label]
+            for place, (theme, share) in enumerate(islice(result.votes.items(), _LEADERS)):
+                themes[row, place], ratios[row, place] = numbers[theme], share / best
+    return Leaders(themes, ratios)
+
+
+def _with_themes(result: Result, spans: dict[str, list[Span]]) -> Result:
+    themes = [ThemeSpans(label, found) for label, found in spans.items()]
+    themes.sort(key=lambda theme: (theme.label != result.label, -theme.words))
+    second = next((theme.label for theme in themes if theme.label != result.label), None)
+    return structs.replace(result, themes=themes, second=second)
+
+
+class _Run(NamedTuple):
+    """Consecutive windows of one call that have the same theme. Turns and words count in the call.
+
+    Attributes:
+        start_share, end_share: the share of the first turn's words that come before the run, and
+            of the last turn's words up to the run's end.
+        peak_turn, peak_share: where the middle of the run's most salient window lies.
+    """
+
+    call: int
+    theme: int
+    first_turn: int
+    last_turn: int
+    first_word: int
+    last_word: int
+    start_share: float
+    end_share: float
+    peak_turn: int
+    peak_share: float
+
+
+def _runs(segmentation: Segmentation, transcripts: Transcripts) -> Iterator[_Run]:
+    windows, themes = segmentation.windows, segmentation.themes
+    calls = segmentation.calls[rows_of(windows.offsets)]
+    is_first = (np.diff(calls, prepend=-1) != 0) | (np.diff(themes, prepend=-1) != 0)
+    firsts = np.flatnonzero(is_first)
+    lasts = np.append(firsts[1:], len(themes)) - 1
+    peaks = np.lexsort((-segmentation.salience, np.cumsum(is_first)))[firsts]
+
+    turns = windows.turns - transcripts.turn_offsets[calls]
+    words = windows.starts - transcripts.offsets[calls]
+    turn_lengths = transcripts.turn_lengths[windows.turns]
+    before = windows.starts - offsets_of(transcripts.turn_lengths)[windows.turns]
+    start_shares = before / np.maximum(turn_lengths, 1)
+    end_shares = 1 - (turn_lengths - before - windows.lengths) / np.maximum(turn_lengths, 1)
+    columns = (
+        calls[firsts],
+        themes[firsts],
+        turns[firsts],
+        turns[lasts],
+        words[firsts],
+        (words + windows.lengths - 1)[lasts],
+        start_shares[firsts],
+        end_shares[lasts],
+        turns[peaks],
+        (start_shares + end_shares)[peaks] / 2,
+    )
+    return map(_Run, *(column.tolist() for column in columns))
+
+
+def _span(run: _Run, turns: Sequence[Turn], quote: bool) -> Span:
+    return Span(
+        first_turn=run.first_turn,
+        last_turn=run.last_turn,
+        start=_time_at(turns[run.first_turn], run.start_share),
+        end=_time_at(turns[run.last_turn], run.end_share),
+        first_word=run.first_word,
+        last_word=run.last_word,
+        quote=_quote(run, turns[run.peak_turn].text) if quote else None,
+    )
+
+
+def _time_at(turn: Turn, share: float) -> float | None:
+    """When this share of a turn's words had been said, supposing a steady pace."""
+    if share in (0, 1):
+        return turn.end if share else turn.start
+    if turn.start is None or turn.end is None:
+        return None
+    return round(turn.start + share * (turn.end - turn.start), 3)
+
+
+def _quote(run: _Run, text: str) -> str:
+    """The words of the peak turn that lie nearest the peak, and within the run."""
+    words = [word.span() for word in _WORD.finditer(text)]
+    first = round(run.start_share * len(words)) if run.peak_turn == run.first_turn else 0
+    stop = round(run.end_share * len(words)) if run.peak_turn == run.last_turn else len(words)
+    if stop - first > 2 * _QUOTE_WORDS:
+        centred = round(run.peak_share * len(words)) - _QUOTE_WORDS // 2
+        first = max(min(centred, stop - _QUOTE_WORDS), first)
+        stop = first + _QUOTE_WORDS
+    return " ".join(text[words[first][0] : words[stop - 1][1]].split()) if stop > first else ""
