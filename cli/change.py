@@ -26,6 +26,13 @@ from .views.console import counted, say
 if TYPE_CHECKING:
     from qindex.index import Index
 
+NewThemes = Annotated[
+    bool,
+    typer.Option(
+        "--new-themes", help="Accept a new theme that resembles a known one or looks like a note."
+    ),
+]
+
 
 def add(
     context: typer.Context,
@@ -34,6 +41,7 @@ def add(
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace stored calls that have the same ids.")
     ] = False,
+    new_themes: NewThemes = False,
     cluster: Cluster = None,
     labels: Labels = None,
     columns: Columns = None,
@@ -52,7 +60,7 @@ def add(
     ) as calls:
         with edit_index(context, path, cluster) as index:
             known = index.themes
-            change = index.add(calls, replace=replace)
+            change = index.add(calls, replace=replace, new_themes=new_themes)
         replaced = f" and replaced {change.replaced:,}" if change.replaced else ""
         say(f"Added {counted(change.added, 'call')}{replaced}; {path} holds {len(index):,}.")
         _say_new_themes(index, known)
@@ -100,6 +108,7 @@ def relabel(
             "--skip-unknown", help="Go on past ids that are not stored, list them, and exit with 3."
         ),
     ] = False,
+    new_themes: NewThemes = False,
     cluster: Cluster = None,
     columns: Columns = None,
     encoding: Encoding = None,
@@ -121,7 +130,7 @@ def relabel(
         for id_ in skipped:
             say(f"Skipped {table}: the index has no call with the id {id_!r}")
             del labels[id_]
-        change = index.relabel(labels, themes=themes)
+        change = index.relabel(labels, themes=themes, new_themes=new_themes)
     themes_left = counted(len(index.themes), "theme")
     say(f"Relabelled {counted(change.relabelled, 'call')}; {path} has {themes_left}.")
     _say_new_themes(index, known)
@@ -136,7 +145,7 @@ def refit(
     changes: Changes = None,
     cluster: Cluster = None,
 ) -> None:
-    """Learn everything again from the stored words, under the same system or another."""
+    """Fit everything again from the stored text, under the same system or another."""
     with edit_index(context, path, cluster) as index:
         index.refit(system, **settings_from(changes))
     say(f"Refitted {path}: {counted(len(index), 'call')}, system {index.settings.system}.")
@@ -150,4 +159,4 @@ def _stored(id_: str, index: "Index") -> str:
 
 def _say_new_themes(index: "Index", known: list[str]) -> None:
     if new := sorted(set(index.themes) - set(known)):
-        say(f"New themes: {', '.join(new)}. To mend a slip: qindex relabel --rename OLD=NEW")
+        say(f"New themes: {', '.join(new)}")

@@ -1,6 +1,7 @@
 """Many calls' words in spoken order, with their turns and speakers, as flat arrays."""
 
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -159,6 +160,12 @@ class Transcripts:
             return Spellings({})
         counts = np.bincount(self.tokens, minlength=len(self.lexicon))
         return Spellings.from_counts(dict(zip(self.lexicon, counts.tolist(), strict=True)))
+
+    def spellings_in(self, row: int) -> Spellings:
+        """How one call writes each term."""
+        if self.folded is self.lexicon:
+            return Spellings({})
+        return Spellings.from_counts(Counter(self.words(row)))
 
     @cached_property
     def word_hashes(self) -> U64:
