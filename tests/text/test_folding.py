@@ -72,3 +72,32 @@ def test_a_query_without_accents_finds_the_call():
     texts = {"billing": "facturación errónea", "cancel": "cancelación de mi línea"}
     index = qindex.build([Call(theme, theme, [Turn("", text)]) for theme, text in texts.items()])
     assert [r.label for r in index.query(["facturacion erronea", "LINEA"])] == list(texts)
+
+
+def french_calls():
+    texts = {"trajet": "itinéraire à changer", "objet": "téléphone oublié"}
+    calls = [
+        Call(f"{theme}{number}", theme, [Turn("", f"{text} n{number}")])
+        for theme, text in texts.items()
+        for number in range(4)
+    ]
+    return [*calls, Call("plain", "trajet", [Turn("", "itineraire a changer")])]
+
+
+def test_results_show_the_query_as_it_was_written():
+    index = qindex.build(french_calls())
+    accented, plain = index.query(["téléphone grève", "telephone greve"], explain=True)
+    assert (accented.unusual_words, plain.unusual_words) == (["grève"], ["greve"])
+    assert accented.explanation.words[0].word == "téléphone"
+    assert plain.explanation.words[0].word == "telephone"
+
+
+@pytest.mark.parametrize("is_sharded", [False, True])
+def test_info_shows_stored_spellings_until_they_are_erased(tmp_path, is_sharded):
+    if is_sharded:
+        index = qindex.build_sharded(french_calls(), tmp_path / "calls.h5", shard_calls=3)
+    else:
+        index = qindex.build(french_calls())
+    assert {"itinéraire", "à"} <= set(index.info().themes["trajet"].words)
+    index.remove([f"trajet{number}" for number in range(4)])
+    assert {"itineraire", "a"} <= set(index.info().themes["trajet"].words)
