@@ -14,6 +14,7 @@ from qindex.runtime.arrays import Bools
 from qindex.settings import Settings
 from qindex.store.commit import Commit
 from qindex.store.shard import Shard
+from qindex.stored_spellings import stored_spellings
 from qindex.text.chunks import words_in
 from qindex.text.masking import PLACEHOLDERS
 
@@ -42,7 +43,7 @@ class Summary:
         review_below: the least confidence that is accepted.
         trials: what tuning tried.
         shards: the number of shard files, or 0 for an index in one file.
-        masked: how many items of each kind of personal data were masked.
+        masked: how many placeholders of each kind the stored calls have.
     """
 
     format_version: int
@@ -70,6 +71,8 @@ def summarise(commit: Commit, reader: IndexReader) -> Summary:
     is_chunk = np.array([words_in(term) > 1 for term in stats.terms], np.bool_)
     words = stats.best_terms(_BEST_TERMS, has_weight & ~is_chunk)
     chunks = stats.best_terms(_BEST_TERMS, has_weight & is_chunk)
+    shown = {term for best in (words, chunks) for terms in best.values() for term in terms}
+    spell = stored_spellings(reader, (stats.terms[term] for term in shown)).spell
     efforts = [effort_for(ref.trials, settings.k, "auto", settings.recall) for ref in commit.shards]
     targets = settings.target_accuracy, settings.review_rate
     return Summary(
@@ -87,8 +90,8 @@ def summarise(commit: Commit, reader: IndexReader) -> Summary:
         themes={
             name: ThemeSummary(
                 theme.size,
-                [stats.terms[term] for term in words[name]],
-                [stats.terms[term] for term in chunks[name]],
+                [spell(stats.terms[term]) for term in words[name]],
+                [spell(stats.terms[term]) for term in chunks[name]],
             )
             for name, theme in stats.themes.items()
         },

@@ -1,5 +1,6 @@
 """How an explanation looks. Every line fits 80 columns."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from qindex.results import Explanation, Reason
 
 _WIDTH = 80
+_WORDS = re.compile(r"\w+(?:'\w+)?")
 _WORD, _BAR, _STRIP, _ID = 15, 5, 12, 18
 
 
@@ -33,7 +35,10 @@ def reason_lines(label: str, explanation: "Explanation") -> Iterator[Text]:
 
 def snippet_line(snippet: str, explanation: "Explanation") -> Text:
     weighty = {word for reason in explanation.words for word in reason.word.split()}
-    words = (Text(plain(word), "bold" if word in weighty else "") for word in snippet.split())
+    words = (
+        Text(plain(word), "" if weighty.isdisjoint(_WORDS.findall(word.lower())) else "bold")
+        for word in snippet.split()
+    )
     return _fitted(Text("    “").append(Text(" ").join(words)), _WIDTH - 1).append("”")
 
 

@@ -12,11 +12,26 @@ from .trials import show_trials, spell
 if TYPE_CHECKING:
     from qindex import Summary
 
+# The singular and the plural for each key of `Summary.masked`.
+_MASKED_KINDS = {
+    "number": ("number", "numbers"),
+    "iban": ("IBAN", "IBANs"),
+    "email": ("e-mail address", "e-mail addresses"),
+    "code": ("PIN or security code", "PINs or security codes"),
+}
+
+
+def _masked_items(summary: "Summary") -> str:
+    counts = ((summary.masked.get(kind), names) for kind, names in _MASKED_KINDS.items())
+    return ", ".join(f"{count:,} {names[count > 1]}" for count, names in counts if count)
+
 
 def say_what_is_amiss(summary: "Summary") -> None:
     """Warn of problems in a new index that would otherwise show only as poor answers."""
     from qindex.readers.survey import similar_names
 
+    if items := _masked_items(summary):
+        say(f"Masked {items}. Names and street addresses are not masked.")
     if not summary.vocabulary:
         say("The vocabulary is empty, so no query will match. Check the text and the settings.")
     if not summary.labelled:
@@ -44,6 +59,7 @@ def show_summary(summary: "Summary") -> None:
         "calls": f"{summary.calls:,} ({summary.labelled:,} labelled)",
         "added since the last fit": f"{summary.added_since_fit:,}",
         "words": f"{summary.words:,}",
+        "masked": _masked_items(summary) or ("nothing found" if summary.settings.mask else "off"),
         "vocabulary": f"{summary.vocabulary:,} terms",
         "held-out accuracy": percent(summary.held_out_accuracy),
         "sent to review": "all: too few labelled calls or groups"

@@ -104,7 +104,8 @@ def answer(
         if status != "accepted":
             words = unusual_words(queries.quaternions, row, queries.model.vocabulary)
             names = set(map(fold_word, likely_names(call.text))) if words else set()
-            words = [word for word in words if fold_word(word) not in names]
+            spell = queries.transcripts.spellings_in(row).spell
+            words = [spell(word) for word in words if word not in names]
             result = structs.replace(result, unusual_words=words)
         if options.explain:
             query = classifier.encode(queries.transcripts.take(np.array([row])))

@@ -77,7 +77,8 @@ def _reasons(
         rows = voters[(classifier.themes[voters] == favoured) & has_term.get(word, False)].tolist()
         witness = classifier.calls.ids[rows[0]] if rows else None
         their_places = _places(terms_of(rows[0]), word) if rows else []
-        reasons.append(Reason(word, share, _places(asked, word), witness, their_places))
+        written = query.transcripts.spellings.spell(word)
+        reasons.append(Reason(written, share, _places(asked, word), witness, their_places))
     return reasons
 
 

@@ -14,7 +14,9 @@ def test_a_card_number_is_never_stored_shown_or_written(folder, run):
     Path("zoo.jsonl").write_text("\n".join(lines))
     built = run("build", "zoo.jsonl", "night.jsonl", "-o", "zoo.h5")
     assert "Masked 1 number, 1 e-mail address, 1 PIN or security code." in built.err
-    asked = run("query", "zoo.h5", "zoo.jsonl", "--explain", "--review-rate", 1, "--review", "s.csv")
+    asked = run(
+        "query", "zoo.h5", "zoo.jsonl", "--explain", "--review-rate", 1, "--review", "s.csv"
+    )
     seen = [
         asked.out,
         run("build", "zoo.jsonl", "--dry-run").out,
