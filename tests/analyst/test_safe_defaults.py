@@ -12,7 +12,7 @@ def test_a_card_number_is_never_stored_shown_or_written(folder, run):
     texts = [f"zebra card {CARD} mail a.b@example.com", "zebra card, my PIN is 7402"]
     lines = [json.dumps({"id": f"z{n}", "label": "zoo", "text": t}) for n, t in enumerate(texts)]
     Path("zoo.jsonl").write_text("\n".join(lines))
-    built = run("build", "zoo.jsonl", "night.jsonl", "-o", "zoo.h5")
+    built = run("build", "zoo.jsonl", "-o", "zoo.h5")
     assert "Masked 1 number, 1 e-mail address, 1 PIN or security code." in built.err
     asked = run(
         "query", "zoo.h5", "zoo.jsonl", "--explain", "--review-rate", 1, "--review", "s.csv"
