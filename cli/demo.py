@@ -58,6 +58,7 @@ def demo(
     )
 
     _heading("On your own files:")
+    out.print("  qindex discover calls/ -o groups.csv    # if you have no labels yet")
     out.print("  qindex build calls/ --labels labels.csv --dry-run")
     out.print("  qindex build calls/ --labels labels.csv -o calls.h5")
     out.print("  qindex evaluate calls.h5")
