@@ -28,7 +28,7 @@ from qindex.settings import DEFAULT_SYSTEM, Settings, System, settings_of
 from qindex.splits import SplitColumns
 from qindex.store.atomic import locked
 from qindex.store.commit import Commit
-from qindex.store.folder import check_vacant, clean_up, folder_of, writing
+from qindex.store.folder import Staging, check_vacant, clean_up, folder_of, writing
 from qindex.store.hdf5 import read_header
 from qindex.store.manifest import write_commit
 from qindex.summary import Summary, summarise
@@ -305,7 +305,7 @@ class Index:
             if any(ref.shard.live is not None for ref in commit.shards):
                 commit = _writer(commit.shard_calls).purged(commit)
             with writing(path, commit.shard_calls is not None) as staging:
-                commit, digest = write_commit(commit, path, staging)
+                commit, digest = _write(commit, path, staging)
             if not self.path:
                 with self._swapping:
                     self._state = Saved(
@@ -358,7 +358,7 @@ class Index:
                     writer = _writer(old.shard_calls, self._executor, staging.write)
                     new, outcome = change(writer, old)
                     if new is not old:
-                        new, digest = write_commit(new, self.path, staging)
+                        new, digest = _write(new, self.path, staging)
                         self._executor.forget(_cluster_name(self.path))
             if new is not self.commit:
                 with self._swapping:
@@ -422,7 +422,7 @@ def build_sharded(
             check_vacant(path)
         with writing(path, sharded=True) as staging:
             writer = _writer(shard_calls, executor, staging.write)
-            saved = write_commit(writer.build(as_new_calls(calls), chosen, tuner), path, staging)
+            saved = _write(writer.build(as_new_calls(calls), chosen, tuner), path, staging)
     executor.forget(_cluster_name(path))
     return Index(*saved, path, executor)
 
@@ -459,6 +459,16 @@ def editing(path: str | PathLike[str], *, cluster: "Client | None" = None) -> It
         yield index
         if index.commit is not loaded:
             index.save(path)
+
+
+def _write(commit: Commit, path: Path, staging: Staging) -> Saved:
+    """Write a commit, and erase the calls that it lacks from the workbench's batches."""
+    from qindex.review_store import ReviewStore  # a query does not wait for this import
+
+    saved = Saved(*write_commit(commit, path, staging))
+    if (reviews := ReviewStore(path)).path.exists():
+        reviews.sync(Index(saved.commit).searcher().reader.find)
+    return saved
 
 
 def _writer(*arguments: Any) -> "Writer":

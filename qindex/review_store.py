@@ -6,7 +6,7 @@ row just refers to it, and `sync` deletes the row when the call is erased from t
 
 import os
 import sqlite3
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -95,7 +95,7 @@ class ReviewStore:
 
     def batches(self) -> list[Batch]:
         """Newest first."""
-        with self._transaction() as db:
+        with self._reading() as db:
             counts = db.execute("SELECT batch, state, count(*) FROM items GROUP BY 1, 2").fetchall()
             rows = db.execute("SELECT number, name, kind FROM batches ORDER BY number DESC")
             batches = {row[0]: Batch(*row) for row in rows}
@@ -104,7 +104,7 @@ class ReviewStore:
         return list(batches.values())
 
     def batch(self, number: int) -> Batch | None:
-        with self._transaction() as db:
+        with self._reading() as db:
             row = db.execute("SELECT * FROM batches WHERE number = ?", [number]).fetchone()
             counts = "SELECT state, count(*) FROM items WHERE batch = ? GROUP BY state"
             return Batch(*row, **dict(db.execute(counts, [number]))) if row else None
@@ -120,25 +120,25 @@ class ReviewStore:
 
     def results(self) -> list[Result]:
         """What the index answered for each uploaded call when it was uploaded."""
-        with self._transaction() as db:
+        with self._reading() as db:
             rows = db.execute("SELECT result FROM items WHERE result IS NOT NULL")
             return [msgspec.json.decode(result, type=Result) for (result,) in rows]
 
     def labels(self) -> dict[str, str]:
         """The reviewers' latest label for each id, applied or not."""
-        with self._transaction() as db:
+        with self._reading() as db:
             rows = db.execute("SELECT id, label FROM items WHERE label NOT NULL ORDER BY number")
             return dict(rows)
 
     def waiting_ids(self) -> set[str]:
         """The calls that are here and not in the index."""
-        with self._transaction() as db:
+        with self._reading() as db:
             return {id_ for (id_,) in db.execute("SELECT id FROM items WHERE NOT stored")}
 
     def add_upload(self, name: str, calls: Iterable[Call], results: Iterable[Result]) -> int:
         """Keep masked calls and their results, in the order of review. Returns the batch."""
         encode = msgspec.json.encode
-        with self._transaction(create=True) as db:
+        with self._writing(create=True) as db:
             (batch,) = db.execute(
                 "INSERT INTO batches (name, kind) VALUES (?, 'upload') RETURNING number", [name]
             ).fetchone()
@@ -160,7 +160,7 @@ class ReviewStore:
 
     def set_audit(self, name: str, suggestions: Mapping[str, str]) -> int:
         """Replace the audit's undecided calls with these suspects. Returns the batch."""
-        with self._transaction(create=True) as db:
+        with self._writing(create=True) as db:
             (batch,) = (
                 db.execute("SELECT number FROM batches WHERE kind = 'audit'").fetchone()
                 or db.execute(
@@ -179,7 +179,7 @@ class ReviewStore:
 
     def decide(self, batch: int, number: int, label: str | None) -> bool:
         """Record a label, or with None a skip. False if the call is gone or already applied."""
-        with self._transaction() as db:
+        with self._writing() as db:
             return bool(
                 db.execute(
                     "UPDATE items SET state = :state, label = :label, "
@@ -196,7 +196,7 @@ class ReviewStore:
 
     def undo(self, batch: int) -> int | None:
         """Take back the last decision or skip that is not applied. Returns its item's number."""
-        with self._transaction() as db:
+        with self._writing() as db:
             row = db.execute(
                 "UPDATE items SET state = 'open', label = NULL, step = NULL WHERE number = "
                 "(SELECT number FROM items WHERE batch = ? AND step NOT NULL "
@@ -206,7 +206,7 @@ class ReviewStore:
         return int(row[0]) if row else None
 
     def reopen_skipped(self, batch: int) -> None:
-        with self._transaction() as db:
+        with self._writing() as db:
             db.execute(
                 "UPDATE items SET state = 'open', step = NULL "
                 "WHERE batch = ? AND state = 'skipped'",
@@ -215,7 +215,7 @@ class ReviewStore:
 
     def mark_applied(self, batch: int, labels: Mapping[int, str]) -> None:
         """Record that the index now has these labels, by item number."""
-        with self._transaction() as db:
+        with self._writing() as db:
             db.executemany(
                 "UPDATE items SET state = 'applied', label = ?, step = NULL "
                 "WHERE batch = ? AND number = ?",
@@ -223,36 +223,36 @@ class ReviewStore:
             )
 
     def discard(self, batch: int) -> None:
-        with self._transaction(erases=True) as db:
+        with self._writing(erases=True) as db:
             db.execute("DELETE FROM batches WHERE number = ?", [batch])
 
     def erase(self, ids: Collection[str]) -> None:
         """Delete these calls from every batch, and from the file's bytes."""
         if not ids:
             return
-        with self._transaction(erases=True) as db:
+        with self._writing(erases=True) as db:
             db.executemany("DELETE FROM items WHERE id = ?", ([id_] for id_ in ids))
             # A batch is named after its file, and the name of a one-call file is the call's id.
             db.execute("DELETE FROM batches WHERE number NOT IN (SELECT batch FROM items)")
 
-    def sync(self, index: Container[str]) -> None:
-        """Catch up with a new version of the index: its calls, and its permissions."""
-        if not self.path.exists():
-            return
-        with self._transaction() as db:
+    def sync(self, find: Callable[[list[str]], Container[str]]) -> None:
+        """Catch up with a commit. Call it while holding the index's lock.
+
+        Args:
+            find: given some ids, returns those that the index now has.
+        """
+        with self._writing() as db:
             rows = db.execute("SELECT DISTINCT id, stored FROM items").fetchall()
-            moved = [(id_, stored) for id_, stored in rows if (id_ in index) != stored]
+            found = find([id_ for id_, _ in rows])
             db.executemany(
                 "UPDATE items SET stored = TRUE, call = NULL WHERE id = ?",
-                ([id_] for id_, was_stored in moved if not was_stored),
+                ([id_] for id_, was_stored in rows if not was_stored and id_ in found),
             )
-        self.erase([id_ for id_, was_stored in moved if was_stored])
-        if os.name == "posix" and os.geteuid() in (0, self.path.stat().st_uid):
-            copy_access(self._index_path, self.path)
+        self.erase([id_ for id_, was_stored in rows if was_stored and id_ not in found])
 
     def _items(self, condition: str, *values: object) -> list[Item]:
         columns = "number, id, label, suggested, call, result"
-        with self._transaction() as db:
+        with self._reading() as db:
             rows = db.execute(f"SELECT {columns} FROM items WHERE {condition}", values).fetchall()
         return [
             Item(
@@ -267,25 +267,45 @@ class ReviewStore:
         ]
 
     @contextmanager
-    def _transaction(
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        with self._connection() as db, db:
+            db.execute("BEGIN")
+            yield db
+
+    @contextmanager
+    def _writing(
         self, *, create: bool = False, erases: bool = False
     ) -> Iterator[sqlite3.Connection]:
+        with self._connection(create=create) as db:
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                yield db
+            if erases and db.total_changes:
+                # secure_delete misses the copies that a row leaves when it moves between pages.
+                db.executescript("PRAGMA temp_store = MEMORY; VACUUM;")
+
+    @contextmanager
+    def _connection(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
         try:
             if create and not self.path.exists():
                 self.path.touch(0o600)  # private until it has the index's permissions
                 copy_access(self._index_path, self.path)
+            if exists := self.path.exists():
+                self._follow_permissions()
             # Without a file there are no batches, and an empty database says so to every query.
-            target = self.path if self.path.exists() else ":memory:"
+            target = self.path if exists else ":memory:"
             with closing(sqlite3.connect(target, timeout=60, isolation_level=None)) as db:
                 self._prepare(db)
-                with db:
-                    db.execute("BEGIN IMMEDIATE")
-                    yield db
-                if erases and db.total_changes:
-                    # secure_delete misses the copies that a row leaves when it moves between pages.
-                    db.executescript("PRAGMA temp_store = MEMORY; VACUUM;")
+                yield db
         except (sqlite3.Error, OSError) as error:
             raise IndexFileError(f"cannot use {self.path}: {error}") from None
+
+    def _follow_permissions(self) -> None:
+        """Copy a change of the index's mode or group, if this user may."""
+        index, own = self._index_path.stat(), self.path.stat()
+        differs = (index.st_mode, index.st_gid) != (own.st_mode, own.st_gid)
+        if differs and os.name == "posix" and os.geteuid() in (0, own.st_uid):
+            copy_access(self._index_path, self.path)
 
     def _prepare(self, db: sqlite3.Connection) -> None:
         # secure_delete overwrites deleted rows. EXTRA also syncs the removal of the journal.

@@ -8,7 +8,7 @@ import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 
 import qindex
-from qindex import Call
+from qindex import Call, Summary
 from qindex.errors import IndexFileError, InputError, UsageError
 from qindex.readers import calls_from_json
 from qindex.results import Change
@@ -17,7 +17,6 @@ from qindex.service.errors import naming
 from qindex.service.openapi import Description
 from qindex.service.rendering import json_response
 from qindex.service.state import Service, service_of
-from qindex.summary import Summary
 
 Handler = TypeVar("Handler", bound=Callable[..., object])
 
@@ -83,7 +82,7 @@ def add(service: Service, body: schemas.AddRequest) -> Change:
     service.check_count("calls", len(body.calls))
     calls = list(calls_from_json({f"calls[{at}]": item for at, item in enumerate(body.calls)}))
     with service.index.editing() as index, naming("calls"):
-        return index.add(calls, replace=body.replace)
+        return index.add(calls, replace=body.replace, new_themes=body.new_themes)
 
 
 @post("/relabel", changes=True)
@@ -91,7 +90,7 @@ def relabel(service: Service, body: schemas.RelabelRequest) -> Change:
     """Correct labels, then rename or merge themes. The answer comes once that is on disk."""
     service.check_count("labels", len(body.labels))
     with service.index.editing() as index, naming(_given(body, "labels", "themes")):
-        return index.relabel(body.labels, themes=body.themes)
+        return index.relabel(body.labels, themes=body.themes, new_themes=body.new_themes)
 
 
 @post("/remove", changes=True)
@@ -130,7 +129,7 @@ def stored_call(request: Request, id: str) -> Response:
 @router.get("/info", **description.route(None, Summary))
 def info(request: Request) -> Response:
     """Describe the index, as `qindex info --json` does."""
-    return json_response(service_of(request).index.current().info())
+    return json_response(service_of(request).index.summary())
 
 
 @router.get("/health", **description.route(None, schemas.Health))
@@ -155,7 +154,7 @@ def _decode(decoder: msgspec.json.Decoder[Any], content: bytes | msgspec.Raw) ->
 
 def _calls_and_texts(items: Sequence[msgspec.Raw]) -> Iterator[Call | str]:
     """Lazily, so that the index's threads classify some calls while the next are decoded."""
-    is_text = [memoryview(item)[:1] == b'"' for item in items]
+    is_text = [memoryview(item)[0] == ord('"') for item in items]
     calls = calls_from_json(
         {f"calls[{at}]": item for at, item in enumerate(items) if not is_text[at]}
     )

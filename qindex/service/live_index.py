@@ -4,13 +4,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import qindex
-from qindex import Index
+from qindex import Index, Summary
 from qindex.errors import IndexFileError
-from qindex.review_store import ReviewStore
 
 
 class FileVersion(NamedTuple):
@@ -25,6 +25,10 @@ class FileVersion(NamedTuple):
 class _Loaded:
     version: FileVersion
     index: Index
+
+    @cached_property
+    def summary(self) -> Summary:
+        return self.index.info()
 
 
 class LiveIndex:
@@ -41,19 +45,23 @@ class LiveIndex:
 
     def current(self) -> Index:
         """The index that is in the file now. Costs one `stat` if the file has not changed."""
-        loaded = self._loaded
-        if loaded is None or loaded.version != self._version():
-            loaded = self._reload()
-        return loaded.index
+        return self._latest().index
+
+    def summary(self) -> Summary:
+        """`Index.info`, once for each version, because it reads the whole file."""
+        return self._latest().summary
 
     @contextmanager
     def editing(self) -> Iterator[Index]:
         """Change the index. The change is on disk when the block ends."""
         with qindex.editing(self.path) as index:
             yield index
-        ReviewStore(self.path).sync(self.current())
+        self.current()  # reload here, so that the next query need not
 
-    def _reload(self) -> _Loaded:
+    def _latest(self) -> _Loaded:
+        loaded = self._loaded
+        if loaded is not None and loaded.version == self._version():
+            return loaded
         with self._reloading:
             # Read the version first. If the file changes during the load, the next call reloads.
             version = self._version()

@@ -20,7 +20,7 @@ Record = Annotated[
             "type": ["object", "string"],
             "properties": {
                 "id": {"type": ["string", "integer"]},
-                "label": {"type": ["string", "null"]},
+                "label": {"type": ["string", "array", "null"], "items": {"type": "string"}},
                 "text": {"type": "string"},
                 "turns": {"type": "array", "items": {"$ref": "#/components/schemas/Turn"}},
                 "group": {"type": ["string", "null"]},
@@ -33,6 +33,10 @@ Where = Annotated[
     Meta(
         description='Conditions on the stored calls: "line=4", a list of such, or {"line": 4}.',
     ),
+]
+NewThemes = Annotated[
+    bool,
+    Meta(description="Accept a new theme even if it resembles a known one or looks like a note."),
 ]
 
 
@@ -55,6 +59,7 @@ class QueryRequest(Body):
     target_accuracy: Share | None = None
     review_rate: Share | None = None
     explain: bool = False
+    spans: bool = False
 
 
 class QueryResponse(Struct):
@@ -82,13 +87,15 @@ class AddRequest(Body):
 
     calls: list[Record]
     replace: bool = False
+    new_themes: NewThemes = False
 
 
 class RelabelRequest(Body):
     """New `labels` by id, where null removes a label, and `themes` to rename or merge."""
 
-    labels: dict[str, str | None] = {}
+    labels: dict[str, str | list[str] | None] = {}
     themes: dict[str, str] = {}
+    new_themes: NewThemes = False
 
 
 class RemoveRequest(Body):

@@ -23,6 +23,7 @@ def lines(text):
         ({}, []),
         ({"top": 2, "k": 7, "search": "exact"}, ["--top", 2, "-k", 7, "--search", "exact"]),
         ({"where": ["date>=2025-04-01"]}, ["--where", "date>=2025-04-01"]),
+        ({"spans": True}, ["--spans"]),
         ({"explain": True, "review_rate": 0.5}, ["--explain", "--review-rate", 0.5]),
     ],
 )
@@ -70,6 +71,7 @@ def test_info_equals_the_command(reader, original, run):
         ("/add", {"calls": [{"id": "synthetic-0-00001", "text": LOST}]}, "calls"),
         ("/relabel", {"labels": {"nobody": "fares"}}, "labels"),
         ("/relabel", {"themes": {"no such": "fares"}}, "themes"),
+        ("/relabel", {"labels": {"synthetic-0-00001": "itinerery"}}, "new_themes"),
         ("/remove", {}, "ids"),
         ("/remove", {"where": "nonsense"}, "where"),
     ],
@@ -122,6 +124,12 @@ def test_changes_reach_the_file_and_the_next_request(client, path):
     assert client.post("/remove", json={"ids": [id_]}).json()["removed"] == 1
     assert id_ not in qindex.load(path)
     assert client.get(url).status_code == 404
+
+
+def test_a_doubtful_theme_can_be_confirmed(client):
+    body = {"calls": [{"id": "a", "label": "itinerery", "text": LOST}]}
+    assert client.post("/add", json=body).status_code == 422
+    assert client.post("/add", json=body | {"new_themes": True}).json()["added"] == 1
 
 
 def test_an_index_that_was_replaced_or_lost_is_noticed(client, path):

@@ -47,6 +47,7 @@ def test_review_a_batch(page, client, path, batch_file):
     page.get_by_role("button", name="Upload").press("Enter")
     call_id, choices = page.locator("#call-id"), page.locator(".choices button")
     expect(page.locator(".transcript mark").first).to_be_visible()
+    expect(page.get_by_label("Themes through the call").get_by_role("link").first).to_be_visible()
 
     def press(key, reviewed):
         page.keyboard.press(key)
@@ -68,6 +69,11 @@ def test_review_a_batch(page, client, path, batch_file):
     page.get_by_role("button", name="Apply to the index").press("Enter")
     expect(page.get_by_text("Applied 2 decisions")).to_be_visible()
     assert {call.id: call.label for call in qindex.load(path).calls(expected)} == expected
+
+    page.goto(f"{client.base_url}/")
+    expect(page.frame_locator("iframe").get_by_role("heading", level=1)).to_be_visible()
+    expect(page.get_by_text("Drawing the report")).to_be_hidden()
+    page.go_back()
 
     # A decision that could not be saved says so, and stays on its call.
     waiting = call_id.inner_text()

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import qindex
+from qindex.reports.pages import render_trends_report
 from qindex.review_store import ReviewStore
 from qindex.service.workbench.transcript import highlight
 
@@ -105,6 +106,9 @@ def test_the_review_file_is_masked_and_as_private_as_the_index(client, path):
         assert secret.encode() not in review_bytes(path)
     assert b"zebra" in review_bytes(path)
     assert stat.S_IMODE(ReviewStore(path).path.stat().st_mode) == 0o640
+    path.chmod(0o600)
+    client.get("/review")
+    assert stat.S_IMODE(ReviewStore(path).path.stat().st_mode) == 0o600
 
 
 def test_erasing_a_call_erases_it_from_its_batch(client, path):
@@ -119,6 +123,38 @@ def test_erasing_a_call_erases_it_from_its_batch(client, path):
     assert b"zebradiscarded" in review_bytes(path)
     client.post("/review/1/discard")
     assert b"discarded" not in review_bytes(path)
+
+
+@pytest.mark.parametrize("sharded", [False, True])
+def test_erasure_reaches_a_batch_without_a_server(start, path, run, tmp_path, sharded):
+    if sharded:
+        qindex.build_sharded(qindex.load(path).calls(), path, shard_calls=100, overwrite=True)
+    calls = [odd_call(f"id-{n}.", f"zebra{n}x " * 30, who=f"who-{n}.") for n in range(60)]
+    client = start(path)
+    upload(client, *calls)
+    client.stop()
+    (tmp_path / "calls.jsonl").write_text("\n".join(map(json.dumps, calls[1:])))
+    run("add", path, tmp_path / "calls.jsonl")
+    run("remove", path, "--id", *(call["id"] for call in calls[2:]))
+    assert set(re.findall(rb"(?:id-|who-)(\d+)\.", review_bytes(path))) == {b"0", b"1"}
+    assert set(re.findall(rb"zebra(\d+)x", review_bytes(path))) <= {b"0", b"1"}
+    assert shown_id(start(path).get("/review/1?item=2")) == "id-1."
+
+
+def test_the_trend_report_is_the_librarys_with_the_corrections(client, path, batch_file):
+    page = client.post("/review", files={"files": ("monday.jsonl", batch_file.read_bytes())})
+    decide(client, page, "corrected theme")
+    report = qindex.report(
+        ReviewStore(path).results(), corrections={shown_id(page): "corrected theme"}
+    )
+    assert report.total.calls == 40
+    assert client.get("/report").text == render_trends_report(report)
+
+
+def test_the_trend_report_asks_for_an_unknown_date_format(client):
+    upload(client, odd_call("a", date="31/03/2025"))
+    assert "Date format" in client.get("/report").text
+    assert client.get("/report", params={"date_format": "%d/%m/%Y"}).status_code == 200
 
 
 def test_a_new_theme_in_a_batch_is_flagged_and_named_once(client, path, batch_file):
@@ -153,6 +189,8 @@ def test_discover_keeps_existing_labels_unless_told(client, path):
     page, before = client.post("/discover", data={"groups": 2}), path.read_bytes()
     form = {"run": page.url.params["run"], "names": ["", "second"], "new_themes": True}
     assert "already have labels" in client.post("/discover/apply", data=form).json()["detail"]
+    slip = {"run": form["run"], "names": ["itinerery", ""], "replace": True}
+    assert "Confirm doubtful names" in client.post("/discover/apply", data=slip).json()["detail"]
     assert path.read_bytes() == before
     client.post("/discover/apply", data=form | {"replace": True}).raise_for_status()
     labelled = [call.id for call in qindex.load(path).calls() if call.label == "second"]

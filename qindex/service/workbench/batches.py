@@ -70,7 +70,7 @@ def apply(
     *,
     new_themes: bool,
 ) -> None:
-    """Give the index these labels for a batch's calls, in one commit.
+    """Give the index these labels for a batch's calls.
 
     If the process dies before the store has noted that, applying them again changes nothing.
     """
@@ -82,9 +82,9 @@ def apply(
             if item.call is not None and item.id not in stored
         ]
         if stored:
-            index.relabel(stored)
+            index.relabel(stored, new_themes=new_themes)
         if new:
-            index.add(new)
+            index.add(new, new_themes=new_themes)
     service.reviews.mark_applied(batch, {item.number: labels[item.id] for item in items})
 
 

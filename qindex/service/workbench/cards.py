@@ -47,10 +47,12 @@ def _make_card(index: Index, item: Item) -> Card:
     """Ask the index again, so that the card reflects the decisions applied since the upload."""
     if item.call is None:
         (call,) = index.calls([item.id])
-        (result,) = index.query_stored([item.id], top=_NEIGHBORS, explain=True)
+        (result,) = index.query_stored(
+            [item.id], top=_NEIGHBORS, explain=True, spans=bool(index.themes)
+        )
     else:
         call = item.call
-        (result,) = index.query([call], top=_NEIGHBORS, explain=True)
+        (result,) = index.query([call], top=_NEIGHBORS, explain=True, spans=bool(index.themes))
     leading = [item.suggested, call.label] if item.suggested else [result.label]
     themes = list(dict.fromkeys(filter(None, [*leading, *result.votes])))[:_CHOICES]
     return Card(

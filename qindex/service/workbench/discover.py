@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, HTTPException, Request, Response
 
 import qindex
-from qindex.errors import InputError
+from qindex.errors import InputError, NewThemeError
 from qindex.review_store import MAX_NUMBER
 from qindex.service.rendering import page, redirect
 from qindex.service.state import DiscoveryRun, Reading, Service, Writing
@@ -73,16 +73,16 @@ def apply_names(
     labels = found.discovery.labels(dict(enumerate(names, 1)))
     if not labels:
         raise InputError("Give a name to at least one group.")
-    if found.batch is None:
-        count = _relabel(service, labels, replace=replace, new_themes=new_themes)
-    else:
-        items = [
-            item
-            for item in service.reviews.items(found.batch)
-            if item.id in labels and (replace or item.label is None)
-        ]
-        batches.apply(service, found.batch, items, labels, new_themes=new_themes)
-        count = len(items)
+    try:
+        if found.batch is None:
+            count = _relabel(service, labels, replace=replace, new_themes=new_themes)
+        else:
+            count = _label_batch(
+                service, found.batch, labels, replace=replace, new_themes=new_themes
+            )
+    except NewThemeError as error:
+        advice = str(error).replace("pass `new_themes=True`", "tick “Confirm doubtful names”")
+        raise InputError(advice) from None
     if not count:
         raise InputError("Nothing changed, because these calls already have labels.")
     return redirect("/discover", labelled=count)
@@ -94,7 +94,19 @@ def _relabel(
     with service.index.editing() as index:
         calls = index.calls([id_ for id_ in labels if id_ in index])
         chosen = {call.id: labels[call.id] for call in calls if replace or call.label is None}
-        return index.relabel(chosen).relabelled
+        return index.relabel(chosen, new_themes=new_themes).relabelled
+
+
+def _label_batch(
+    service: Service, batch: int, labels: Mapping[str, str], *, replace: bool, new_themes: bool
+) -> int:
+    items = [
+        item
+        for item in service.reviews.items(batch)
+        if item.id in labels and (replace or item.label is None)
+    ]
+    batches.apply(service, batch, items, labels, new_themes=new_themes)
+    return len(items)
 
 
 def _remaining_calls(service: Service, run: DiscoveryRun) -> Container[str]:
