@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from qindex.evaluation.evaluate import Evaluation, Figures
 
 _MAIN_CONFUSIONS = 8
+_THEME_SET_LINES: dict[str, Callable[["Figures"], str]] = {
+    "all themes: exact set": lambda f: percent(f.theme_sets and f.theme_sets.exact_set_rate),
+    "all themes: micro-F1": lambda f: percent(f.theme_sets and f.theme_sets.micro_f1),
+    "all themes: macro-F1": lambda f: percent(f.theme_sets and f.theme_sets.macro_f1),
+}
 
 
 def say_what_was_scored(evaluation: "Evaluation") -> None:
@@ -89,6 +94,7 @@ def side_by_side(evaluations: Mapping[str, "Evaluation"]) -> Table:
             *(100 * end for end in f.accuracy_interval)
         ),
         "macro-F1": lambda f: percent(f.macro_f1),
+        **(_THEME_SET_LINES if first.exact.theme_sets else {}),
         "sent to review": lambda f: percent(f.accepted.rejection_rate if f.accepted else None),
         "accuracy of the rest": lambda f: percent(f.accepted.precision if f.accepted else None),
         "calibration error": lambda f: (

@@ -8,6 +8,7 @@ from .console import counted, out, plain, say
 from .tables import percent, show, table
 
 if TYPE_CHECKING:
+    from qindex.reports.mentions import EveryTheme
     from qindex.reports.trends import Breakdown, Trends
 
 _MAX_ROWS = 100
@@ -43,6 +44,8 @@ def show_trends(trends: "Trends") -> None:
         for outcome, part in wording.largest_shares(trends.total, _MAX_ROWS).items()
     ]
     show(table(title, ["theme", "calls", "share", "95% interval"], shares))
+    if trends.every_theme:
+        _show_every_theme(trends.every_theme)
     if trends.periods:
         _show_breakdowns(f"By {trends.by}", trends.by, trends.periods)
     for column, values in trends.columns.items():
@@ -52,6 +55,21 @@ def show_trends(trends: "Trends") -> None:
         if notable := wording.notable_words(words):
             listed = ", ".join(f"{word}×{calls:,}" for word, calls in notable.items())
             _show_lines(f"Words rare in the index, and the {kind} calls that say them", [listed])
+
+
+def _show_every_theme(every: "EveryTheme") -> None:
+    from qindex.reports.wording import clock, describe_every_theme
+
+    out.print(describe_every_theme(every))
+    headings = ["theme", "calls", "share of calls", "share of words", "talk time"]
+    rows = [
+        (name, f"{talk.calls:,}", *map(percent, (talk.share, talk.word_share)), clock(talk.seconds))
+        for name, talk in islice(every.themes.items(), _MAX_ROWS)
+    ]
+    show(table("Every theme discussed", headings, rows))
+    if every.pairs:
+        pairs = [(" + ".join(pair.themes), f"{pair.calls:,}") for pair in every.pairs]
+        show(table("Commonest pairs", ["themes", "calls"], pairs))
 
 
 def _show_lines(title: str, lines: list[str]) -> None:

@@ -14,6 +14,7 @@ from qindex.errors import FEW_GROUPS, InputError
 from qindex.evaluation import metrics
 from qindex.evaluation.metrics import Confusion, Interval, Rejection, ThemeFigures
 from qindex.evaluation.sweep import Point, sweep
+from qindex.evaluation.theme_sets import ThemeSetFigures, nearest_label, theme_set_figures
 from qindex.evaluation.timing import timed
 from qindex.index import Index
 from qindex.inputs import NewCalls, as_new_calls
@@ -42,6 +43,8 @@ class Figures:
         calibration_error: the expected calibration error, if the index has confidences.
         accepted: the share sent to review and the accuracy of the rest, at the index's threshold.
         rejection: the same at a range of thresholds.
+        theme_sets: figures for each call's whole set of themes, if any scored call has several
+            labels. The other figures then take any of a call's labels as a right answer.
     """
 
     search: Literal["exact", "approx"]
@@ -58,6 +61,7 @@ class Figures:
     rejection: list[Rejection]
     themes: dict[str, ThemeFigures]
     confusions: list[Confusion]
+    theme_sets: ThemeSetFigures | None
 
 
 @dataclass(frozen=True)
@@ -132,7 +136,9 @@ def evaluate(
         repeated=repeated,
         left_in_index=left_in_index,
         unlabelled=sum(call.label is None for call in given),
-        unknown_themes=sorted({call.label or "" for call in calls} - set(tested.themes)),
+        unknown_themes=sorted(
+            {label for call in calls for label in call.labels} - set(tested.themes)
+        ),
         depth=depth,
         exact=exact,
         approx=approx,
@@ -197,8 +203,12 @@ def _figures(
         found, searching = timed(index.search, index.encode(calls), depth, search)
         singles = calls[:: -(-len(calls) // _LATENCY_SAMPLE)]
         latencies = [1000 * timed(index.query, [call], search=search)[1] for call in singles]
+        theme_sets = None
+        if any(call.other_labels for call in calls):
+            theme_sets = theme_set_figures(calls, index.query(calls, search=search, spans=True))
 
-    labels, predicted = [call.label or "" for call in calls], [result.label for result in results]
+    predicted = [result.label for result in results]
+    labels = list(map(nearest_label, calls, predicted))
     correct = list(map(operator.eq, labels, predicted))
     themes = metrics.theme_figures(labels, predicted)
     confidences = [result.confidence or 0.0 for result in results]
@@ -219,5 +229,6 @@ def _figures(
         rejection=list(map(rejection, _THRESHOLDS)) if calibrated else [],
         themes=themes,
         confusions=metrics.confusions(labels, predicted),
+        theme_sets=theme_sets,
     )
     return figures, predicted

@@ -10,6 +10,13 @@ from qindex.callers import number_callers
 from qindex.errors import InputError, UsageError
 from qindex.evaluation.metrics import wilson_interval
 from qindex.labels import column_key, label_key, without_zero_fraction
+from qindex.reports.mentions import (
+    EveryTheme,
+    Mention,
+    count_every_theme,
+    mentions_of,
+    with_correction,
+)
 from qindex.reports.significance import changed_rows
 from qindex.results import NewGroup, Result
 
@@ -108,6 +115,7 @@ class Trends:
         corrected: calls that are counted under a reviewer's label.
         unmatched_words: words rare in the index, with the number of unmatched calls that say each.
         doubtful_words: the same for doubtful calls.
+        every_theme: each call counted under all its themes, if the results have spans.
     """
 
     total: Breakdown
@@ -121,6 +129,7 @@ class Trends:
     corrected: int
     unmatched_words: dict[str, int]
     doubtful_words: dict[str, int]
+    every_theme: EveryTheme | None
 
 
 class _Counted(NamedTuple):
@@ -132,6 +141,8 @@ class _Counted(NamedTuple):
     new_group: NewGroup | None
     unusual_words: list[str]
     metadata: Mapping[str, Any]
+    mentions: list[Mention]
+    is_divided: bool  # in doubt only because it has several themes
 
 
 def report(
@@ -200,6 +211,9 @@ def report(
         corrected=corrected,
         unmatched_words=_recurring_words(calls, callers, UNMATCHED),
         doubtful_words=_recurring_words(calls, callers, DOUBTFUL),
+        every_theme=count_every_theme(
+            call.mentions for call in calls if call.outcome.kind == "theme" or call.is_divided
+        ),
     )
 
 
@@ -210,8 +224,16 @@ def _counted(result: Result, day: date | None) -> _Counted:
     outcome = UNMATCHED if result.status == "no-match" else DOUBTFUL
     if result.status == "accepted" and result.label is not None:
         outcome = Outcome("theme", result.label)
+    mentions = mentions_of(result)
     return _Counted(
-        result.id, day, outcome, result.new_group, result.unusual_words, result.metadata
+        result.id,
+        day,
+        outcome,
+        result.new_group,
+        result.unusual_words,
+        result.metadata,
+        mentions,
+        is_divided=result.reason == "ambiguous" and len(mentions) > 1,
     )
 
 
@@ -244,7 +266,8 @@ def _correct(calls: list[_Counted], labels: Mapping[str, str]) -> tuple[list[_Co
     for row in rows:
         label = labels[calls[row].id]
         outcome = Outcome("theme", spelling.setdefault(label_key(label), label))
-        calls[row] = calls[row]._replace(outcome=outcome, new_group=None)
+        mentions = with_correction(calls[row].mentions, outcome.name)
+        calls[row] = calls[row]._replace(outcome=outcome, new_group=None, mentions=mentions)
     return calls, len(rows)
 
 

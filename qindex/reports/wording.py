@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from qindex.reports.mentions import EveryTheme
 from qindex.reports.trends import Breakdown, Outcome, Share, Shift, Trends
 
 # Two calls can share a rare word by accident, so a person is shown only those of more calls.
@@ -29,6 +30,22 @@ def describe_shift(shift: Shift) -> str:
         f"{subject} {verb} from {before.share:.1%} to {after.share:.1%} of all calls "
         f"({before.calls:,} to {after.calls:,})."
     )
+
+
+def clock(seconds: float | None) -> str:
+    """A duration in hours, minutes and seconds."""
+    if seconds is None:
+        return "–"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def describe_every_theme(every: EveryTheme) -> str:
+    """Which calls are counted under each of their themes."""
+    text = f"{every.several:,} of the {every.calls:,} calls counted have several themes."
+    if 0 < every.timed < every.calls:
+        text += f" Talk time covers the {every.timed:,} that have times."
+    return text
 
 
 def largest_shares(total: Breakdown, themes: int) -> dict[Outcome, Share]:
