@@ -26,10 +26,11 @@ _MAX_FAILED_SEEDS = 12
 # is strict because the region was chosen for its surplus.
 _COMMUNITY_SEED, _WORD_SEED, _NEW_THEME = 3e-2, 1e-4, 1e-6
 _MAX_WORD_SEEDS = 30
-# A region grows until the calls at its boundary are this likely to belong to a known theme.
-_BOUNDARY_FALSE_RATE = 0.5
+# A region grows until the calls at its boundary are this likely to belong to a known theme. A
+# tight region is tested. If it passes it grows further, since a review costs less than a miss.
+_TESTED_FALSE_RATE, _FINAL_FALSE_RATE = 0.4, 0.58
 # A call needs this share of the members' median score, even if no stored call scores higher.
-_MIN_RELATIVE_SCORE = 0.3
+_MIN_RELATIVE_SCORE = 0.35
 _GROWING_ROUNDS = 4
 _MAX_POSITIVES, _NEGATIVES, _RIDGE = 200, 400, 1.5
 _NEAREST_STORED = 20
@@ -80,10 +81,11 @@ def find_new_themes(batch: Corpus, stored: Corpus, settings: Settings, seed: int
     for rows in _seeds(pool, graph.communities(graph.fine_resolution, seed)):
         if free[rows].sum() < max(_MIN_CALLS, len(rows) / 2):
             continue
-        region = _grow(pool, rows[free[rows]], free)
+        region = _grow(pool, rows[free[rows]], free, _TESTED_FALSE_RATE)
         if region.p_value < _NEW_THEME and not _is_new_wording(region.members, topics):
-            found.append(region.members)
-            free[region.members] = False
+            members = _grow(pool, region.members, free, _FINAL_FALSE_RATE).members
+            found.append(members)
+            free[members] = False
         elif (failures := failures + 1) == _MAX_FAILED_SEEDS:
             break
     return NewThemes(found, graph)
@@ -165,7 +167,7 @@ def _seeds(pool: _Pool, communities: I64) -> Iterator[I64]:
     return (rows[in_batch[rows]] for _, rows in sorted(seeds, key=lambda seed: seed[0]))
 
 
-def _grow(pool: _Pool, members: I64, free: Bools) -> _Region:
+def _grow(pool: _Pool, members: I64, free: Bools, false_rate: float) -> _Region:
     """Alternate between scoring calls like the members, and taking the best as the members."""
     candidates = np.flatnonzero(free | ~pool.in_batch)
     for _ in range(_GROWING_ROUNDS):
@@ -174,7 +176,7 @@ def _grow(pool: _Pool, members: I64, free: Bools) -> _Region:
         is_new = pool.in_batch[ranked]
         relative = scores / max(float(np.median(scores[members])), 1e-9)
         odds = _local_odds(pool, ranked[~is_new][:_NEAREST_STORED], relative)
-        gain = np.cumsum(np.where(is_new, 1, -odds / _BOUNDARY_FALSE_RATE))
+        gain = np.cumsum(np.where(is_new, 1, -odds / false_rate))
         gain[1:][relative[ranked[1:]] < _MIN_RELATIVE_SCORE] = -np.inf
         region = ranked[: gain.argmax() + 1]
         members = np.sort(region[pool.in_batch[region]])
