@@ -22,12 +22,14 @@ from benchmarks.markdown import print_columns
 from benchmarks.recombine import Recombiner
 from benchmarks.timing import timed
 from benchmarks.workloads import CORPORA, POOL
-from qindex import Call
+from qindex import Call, Turn
+from qindex.runtime.threads import using_threads
 
 GROUPED = ("sgd", "selfdialogue", "multidogo", "star", "squad-asr55")
 SIX_LARGE = ("nfl_football", "disney", "star_wars", "beatles", "baseball", "harry_potter")
 MAX_CALLS, BATCH_CALLS = 6_000, 3_000
 MIN_LEFT_OUT_CALLS = 20  # in the batch, for a theme to be one that may be left out
+RECOMBINED_WORDS = 130
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -118,10 +120,7 @@ def _flagged(batch: list[Call], stored: list[Call]) -> set[str]:
 
 def speed(options: argparse.Namespace) -> None:
     """One thread's seconds on synthetic calls, which are recombined from the corpora's text."""
-    sources = [call for corpus in POOL for call in load(corpus, "train")]
-    calls = list(
-        Recombiner(sources).calls((options.calls or 100_000) + BATCH_CALLS, "call", 1, 130)
-    )
+    calls = _recombined((options.calls or 100_000) + BATCH_CALLS)
     batch, calls = calls[:BATCH_CALLS], calls[BATCH_CALLS:]
     small = qindex.build(calls[:MAX_CALLS], "weighted", threads=1)  # these two warm up
     qindex.discover(batch[:300], threads=1)
@@ -132,6 +131,35 @@ def speed(options: argparse.Namespace) -> None:
     for each in (small, index):
         seconds, _ = timed(partial(qindex.discover, batch, against=each, threads=1))
         print(f"the new-theme test on {len(batch):,} against {len(each):,} takes {seconds:.1f} s")
+
+
+def audit(options: argparse.Namespace) -> None:
+    """One thread's seconds for an audit of synthetic calls, and of ten times as many."""
+    calls = _recombined(options.calls or 30_000)
+    # Three calls in ten become one greeting, each with a word of its own.
+    greeting = (
+        "thank you for calling please leave your message after the tone and we will call back"
+    )
+    cases = {
+        "three teams": [replace(c, group=f"team {at % 3}") for at, c in enumerate(calls)],
+        "30% near-copies": [
+            replace(c, turns=[Turn("", f"{greeting} name{at}")]) if at % 10 < 3 else c
+            for at, c in enumerate(calls)
+        ],
+    }
+    with using_threads(1):
+        qindex.audit(qindex.build(calls[:300], "weighted"))  # warms up
+        for name, each in cases.items():
+            indexes = [qindex.build(part, "weighted") for part in (each[: len(each) // 10], each)]
+            few, many = (timed(partial(qindex.audit, index))[0] for index in indexes)
+            print(
+                f"{name}: {few:.2f} s, and {many:.2f} s for {len(each):,}: {many / few:.1f} times"
+            )
+
+
+def _recombined(count: int) -> list[Call]:
+    sources = [call for corpus in POOL for call in load(corpus, "train")]
+    return list(Recombiner(sources).calls(count, "call", 1, RECOMBINED_WORDS))
 
 
 def bertopic(options: argparse.Namespace) -> None:
@@ -176,12 +204,13 @@ def _print_with_mean(
 
 
 def main() -> None:
-    jobs = {"groups": groups, "new-themes": new_themes, "speed": speed, "bertopic": bertopic}
+    jobs = {"groups": groups, "new-themes": new_themes, "speed": speed}
+    jobs |= {"bertopic": bertopic, "audit": audit}
     parser = argparse.ArgumentParser("python -m benchmarks.discovery", description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--split", choices=("dev", "test"), default="dev", help="default: dev")
     parser.add_argument("--choices", type=int, default=5, help="of the two themes to leave out")
-    parser.add_argument("--calls", type=int, help="default: 100000 for speed, 20000 for bertopic")
+    parser.add_argument("--calls", type=int, help="for speed 100000, bertopic 20000, audit 30000")
     options = parser.parse_args()
     if not CORPORA.is_dir():
         parser.error(f"the public corpora are not in {CORPORA}")

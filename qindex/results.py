@@ -200,10 +200,40 @@ class Duplicates(Struct, frozen=True):
     overlap: float
 
 
+class Merge(Struct, frozen=True):
+    """A theme whose calls cannot be told from those of a larger one.
+
+    Attributes:
+        mixing: how often their calls are each other's neighbours, where 1 is as often as if they
+            were one theme.
+    """
+
+    theme: str
+    into: str
+    mixing: float
+
+
+class Part(Struct, frozen=True):
+    """A group within a theme: its share of the theme's calls, its words, and typical calls' ids."""
+
+    share: float
+    words: list[str]
+    example_ids: list[str]
+
+
+class Split(Struct, frozen=True):
+    """A theme whose calls fall into groups that have little in common."""
+
+    theme: str
+    parts: list[Part]
+
+
 class Audit(Struct, frozen=True):
-    """What is amiss among the stored calls, the worst first."""
+    """What is amiss among the stored calls and their themes, the worst first."""
 
     calls: int
     labelled: int
     suspects: list[Suspect]
     duplicates: list[Duplicates]
+    merges: list[Merge] = []
+    splits: list[Split] = []

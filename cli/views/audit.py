@@ -27,6 +27,17 @@ def show_audit(audit: "Audit", top: int) -> None:
     title = f"Sets of near-duplicates: {len(audit.duplicates):,}"
     duplicates = [_cells(each) for each in audit.duplicates[:top]]
     _show(title, ["ids", "labels", "overlap"], duplicates, text=2)
+    if audit.merges:
+        title = "Themes that cannot be told apart. To merge: qindex relabel --rename THEME=INTO"
+        merges = [(each.theme, each.into, f"{each.mixing:.0%}") for each in audit.merges[:top]]
+        _show(title, ["theme", "into", "mixing"], merges, text=2)
+    if audit.splits:
+        parts = [
+            ("" if at else split.theme, ", ".join(part.words), f"{part.share:.0%}")
+            for split in audit.splits[:top]
+            for at, part in enumerate(split.parts)
+        ]
+        _show("Themes that could be split", ["theme", "words of each part", "share"], parts, text=2)
 
 
 def _cells(duplicates: "Duplicates") -> tuple[str, ...]:

@@ -132,10 +132,9 @@ class _Batch:
 
     @classmethod
     def read(cls, calls: list[Call], settings: Settings) -> "_Batch":
-        if not calls:
-            return cls([], Corpus.to_store([]), np.zeros(0, np.int64), [])
         calls = mask_calls(calls) if settings.mask else calls
-        corpus = Corpus.to_store(replace(call, label=None, metadata={}) for call in calls)
+        bare = (Call(call.id, None, call.turns, place=call.place) for call in calls)
+        corpus = Corpus.to_store(bare, mask=False)
         lengths = np.diff(corpus.transcripts.offsets)
         empty = [calls[row].id for row in np.flatnonzero(lengths == 0)]
         if empty:
@@ -157,14 +156,14 @@ def _new_groups(batch: _Batch, index: Index, settings: Settings, seed: int) -> C
     sample = sample_rows(batch.corpus, _BATCH_SAMPLE, seed)
     sampled, stored = batch.corpus.take(sample), index.sample(_STORED_SAMPLE, seed)
     is_whole_index = len(stored) < _STORED_SAMPLE
-    stored = stored.take(sample_rows(stored, _STORED_SAMPLE, seed))
+    stored = stored.take(sample_rows(stored, len(stored), seed))  # limits the copies of a text
     with step("Looking for new themes"):
         found = find_new_themes(sampled, stored, settings, seed)
         probes = [
             batch.calls[row] for rows in found.members for row in sample[rows[:_PROBES_PER_GROUP]]
         ]
         if not is_whole_index and (missed := _undersampled_neighbours(probes, index, stored)):
-            stored = Corpus.join(stored, Corpus.to_store(index.calls(missed)))
+            stored = Corpus.join(stored, Corpus.to_store(index.calls(missed), mask=False))
             found = find_new_themes(sampled, stored, settings, seed)
     groups = np.full(len(sample), NO_GROUP)
     shared = (

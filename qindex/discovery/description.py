@@ -23,6 +23,7 @@ _MIN_SHARE = 0.05  # of the group's calls, that must say a word or phrase
 _MIN_LIFT = 2.0
 _NAME_SHARE = 0.25  # a word is a name if it is introduced as one in this share of its calls
 _EXAMPLE_CHARACTERS = 260
+_POOR_NAME = re.compile(r"^[a-z]{1,2}$|'")  # mostly function words, such as "or" and "you'll"
 _NO_SIGN = re.compile("|".join([r"\d", r"^[a-z]$", *PLACEHOLDERS.values()]), re.IGNORECASE)
 
 
@@ -131,7 +132,7 @@ def suggest_names(descriptions: Sequence[Description]) -> list[str]:
     for number, description in enumerate(descriptions, 1):
         # One word for each stem, to avoid a name such as "hotel hotels".
         words: list[str] = []
-        for word in description.words:
+        for word in sorted(description.words, key=lambda word: bool(_POOR_NAME.search(word))):
             if not any(word.startswith(old[:5]) or old.startswith(word) for old in words):
                 words.append(word)
         choices = [" ".join(words[:count]) for count in range(2, len(words) + 2)]

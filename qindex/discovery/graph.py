@@ -43,7 +43,8 @@ class CallGraph:
         labels: list[str | None] = [None] * len(calls)
         if groups is not None:
             labels = [str(group) for group in groups.tolist()]
-        classifier = Classifier.fit(replace(calls, labels=labels), settings.changed(scores="none"))
+        relabelled = replace(calls, labels=labels, other_labels=[])
+        classifier = Classifier.fit(relabelled, settings.changed(scores="none"))
         rows, vectors = _search(classifier, calls, NEIGHBOURS + 1)
         rows[rows == np.arange(len(calls))[:, None]] = -1
         links = _links(rows, len(calls))

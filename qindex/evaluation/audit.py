@@ -1,6 +1,7 @@
 """Check the stored calls against each other, for wrong labels and near-duplicates."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from qindex.classify.model import number_themes
 from qindex.classify.vote import Vote
 from qindex.corpus import Corpus
 from qindex.errors import UsageError
+from qindex.evaluation import theme_audit
 from qindex.index import Index
 from qindex.options import QueryOptions, Search
 from qindex.results import Audit, Duplicates, Suspect
@@ -22,17 +24,28 @@ DEFAULT_OVERLAP = 0.8
 _CANDIDATE_COPIES = 3
 _SMOOTHING = 0.02  # keeps the odds against a label with no vote finite
 
-_Link = tuple[int, int, float]  # two rows, and their overlap
+
+class _Link(NamedTuple):
+    """Two rows that are near-duplicates."""
+
+    row: int
+    other: int
+    overlap: float
 
 
 def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVERLAP) -> Audit:
-    """Rank the calls whose neighbours outvote their label, and gather the near-duplicates.
+    """Find wrong labels, near-duplicates, and themes that should be merged or split.
 
-    A call's copies and its group have no vote on it, nor has the system's centroid or linear
-    model, which has learnt the label in question.
+    A label is suspect if the call's neighbours outvote it. The call's copies and its group have no
+    vote, nor has the system's centroid or linear model, which has learnt the label in question.
 
     Args:
+        index: the index whose stored calls are checked.
+        search: "exact", "approx", or "auto" for whichever does less work.
         overlap: the share of their pairs of adjacent words that near-duplicates have in common.
+
+    Raises:
+        UsageError: `overlap` is out of range.
     """
     if not 0 < overlap <= 1:
         raise UsageError(f"overlap must be above 0 and at most 1, not {overlap}")
@@ -44,12 +57,18 @@ def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVE
     pieces = [np.arange(*span) for span in spans(len(rows), least=256, most=256)]
     suspects, links = list[Suspect](), list(_exact_copies(calls))
 
+    names = searcher.model.themes
+    depth = min(theme_audit.NEIGHBOURS, settings.k)
+    neighbour_themes = np.full((len(rows), depth), -1)
+
     def check(piece: I64) -> tuple[list[Suspect], list[_Link]]:
         queries = Queries.encode(calls.transcripts.take(piece), searcher.model)
         keys = reader.split_columns.keys
         query = ShardQuery(queries.vectors, settings.k, settings.k)
         found = searcher.search(query, efforts, RowFilter(keys=keys, excluded=keys[rows[piece]]))
         near = searcher.neighbours(found, 0, settings.k)
+        nearest_themes = near.calls.themes[near.voters.rows[:, :depth]]
+        neighbour_themes[piece, : nearest_themes.shape[1]] = nearest_themes
         copies = found.nearest.rows[:, :_CANDIDATE_COPIES]
         copies = np.where(copies < 0, -1, rows.searchsorted(copies))
         doubted = _suspects(calls.take(piece), near.calls, near.calls.poll(near.voters, None))
@@ -61,7 +80,15 @@ def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVE
             links += linked
             advance(1)
     suspects.sort(key=lambda suspect: (-round(suspect.odds, 9), suspect.id))
-    return Audit(len(calls), int(calls.labelled.sum()), suspects, _gather(calls, links))
+    themes = number_themes(calls.labels, names)
+    return Audit(
+        calls=len(calls),
+        labelled=int(calls.labelled.sum()),
+        suspects=suspects,
+        duplicates=_gather(calls, links),
+        merges=theme_audit.suggest_merges(names, themes, neighbour_themes),
+        splits=theme_audit.suggest_splits(index),
+    )
 
 
 def _suspects(calls: Corpus, near: Neighbourhood, poll: Vote) -> Iterator[Suspect]:
@@ -88,11 +115,11 @@ def _exact_copies(calls: Corpus) -> Iterator[_Link]:
         spoken.tolist(), calls.transcripts.digests[spoken].tolist(), strict=True
     ):
         if (first := firsts.setdefault(digest, row)) != row:
-            yield first, row, 1.0
+            yield _Link(first, row, 1.0)
 
 
 def _near_copies(calls: Corpus, rows: I64, candidates: I64, least: float) -> Iterator[_Link]:
-    """Distance only nominates: on a small vocabulary, quite different calls lie at 0."""
+    """Check each call's nearest. Distance is no proof: a small vocabulary puts many calls at 0."""
     tokens, starts = calls.transcripts.tokens, calls.transcripts.offsets
 
     def pairs_in(row: int) -> I64:
@@ -106,18 +133,20 @@ def _near_copies(calls: Corpus, rows: I64, candidates: I64, least: float) -> Ite
             theirs = pairs_in(other)
             shared = len(np.intersect1d(own, theirs, assume_unique=True))
             if (overlap := 2 * shared / (len(own) + len(theirs))) >= least:
-                yield row, other, overlap
+                yield _Link(row, other, overlap)
 
 
 def _gather(calls: Corpus, links: list[_Link]) -> list[Duplicates]:
     """The sets of linked calls: those with clashing labels first, then the closest."""
     from scipy.cluster.hierarchy import DisjointSet
 
-    sets = DisjointSet(row for link in links for row in link[:2])
+    sets = DisjointSet(row for link in links for row in (link.row, link.other))
     for one, other, _ in links:
         sets.merge(one, other)
     # In falling order, so that each set is left with its weakest link.
-    weakest = {sets[row]: overlap for row, _, overlap in sorted(links, key=lambda link: -link[2])}
+    weakest = {
+        sets[row]: overlap for row, _, overlap in sorted(links, key=lambda link: -link.overlap)
+    }
     gathered = [_duplicates(calls, sets.subset(root), overlap) for root, overlap in weakest.items()]
     return sorted(gathered, key=lambda each: (not each.labels_clash, -each.overlap, each.ids))
 

@@ -1,3 +1,4 @@
+import csv
 import random
 from dataclasses import replace
 
@@ -5,6 +6,7 @@ import pytest
 
 import qindex
 from qindex import Call, Turn
+from qindex.sample import sample_calls
 
 
 def with_wrong_labels(calls, share, seed):
@@ -45,3 +47,31 @@ def test_copies_are_listed_and_cannot_vouch_for_each_other(training, plainly_los
 def test_one_call_without_a_label_has_nothing_amiss():
     found = qindex.audit(qindex.build([Call("a", None, [Turn("", "hello")])]))
     assert (found.calls, found.labelled, found.suspects, found.duplicates) == (1, 0, [], [])
+
+
+def test_a_theme_under_two_names_is_merged_and_two_under_one_are_split():
+    calls = [
+        replace(call, label="misc") if call.label in ("fares", "lost and found") else call
+        for call in sample_calls(1000)
+    ]
+    calls[::2] = [replace(c, label="route") if c.label == "itinerary" else c for c in calls[::2]]
+    found = qindex.audit(qindex.build(calls))
+    assert [{merge.theme, merge.into} for merge in found.merges] == [{"itinerary", "route"}]
+    assert [split.theme for split in found.splits] == ["misc"]
+
+
+def test_the_sheet_has_the_text_and_goes_back_to_relabel(training, plainly_lost, run, tmp_path):
+    wrong = replace(plainly_lost, id="007", label="fares")
+    index, sheet = tmp_path / "calls.h5", tmp_path / "suspects.csv"
+    qindex.build([wrong if call is plainly_lost else call for call in training]).save(index)
+    run("audit", index, "-o", sheet)
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    [row] = (row for row in rows if row["id"] == "'007")
+    assert wrong.turns[1].text in row["text"]
+    row["label"] = row["suggested"]
+    with sheet.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([row.keys(), *(each.values() for each in rows)])
+    assert "Relabelled 1 call;" in run("relabel", index, sheet).err
+    assert next(qindex.load(index).calls(["007"])).label == "lost and found"
+    assert "someone's work" in run("audit", index, "-o", sheet, code=1).err
