@@ -61,7 +61,10 @@ def read(
     """
     inputs: list[Any] = []
     for source in sources:
-        inputs += source if isinstance(source, Iterable) and not _is_input(source) else [source]
+        if isinstance(source, Iterable) and not _is_input(source):
+            inputs.extend(source)
+        else:
+            inputs.append(source)
     for given in (*inputs, *([] if labels is None else [labels])):
         if not _is_input(given):
             raise UsageError(f"cannot read a {type(given).__name__}; give a path or a data frame")
