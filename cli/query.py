@@ -25,6 +25,7 @@ from .views.results import emit_results
 
 if TYPE_CHECKING:
     from qindex.calls import Call
+    from qindex.readers import Reading
     from qindex.reports.review import ReviewSheet
     from qindex.results import Result
 
@@ -151,6 +152,8 @@ def query(
             answers = _answers(prepared, asked, live=live)
             new = _reviewed(index, kept, answers, sheet, is_awaited=live and output is None)
         results = chain(new, prepared.answer_stored(ids or []))
+        if read and (output or review):
+            results = _only_if_whole(results, read)
         first = list(islice(results, 1))
         if read and not first and read.findings.skipped:
             raise InputError("no call could be read; nothing was written")
@@ -182,6 +185,13 @@ def _review_sheet(
     if output and output.resolve() == review.resolve():
         raise UsageError("give --output and --review different files")
     return ReviewSheet(review, mask=mask)
+
+
+def _only_if_whole(results: Iterable["Result"], read: "Reading") -> Iterator["Result"]:
+    """Fail at the end if a file was missing or broke off, so that no output file is written."""
+    yield from results
+    if lost := read.findings.unfinished:
+        raise InputError(f"{lost[0]} could not be read to its end; nothing was written")
 
 
 def _is_live(given: str) -> bool:

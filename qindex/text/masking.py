@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,10 @@ PLACEHOLDERS = {
     "code": "MASKED_CODE",
 }
 _MAY_BE_CONTACT = re.compile(r"@|\d(?:\W*\d){6}")
+_WORD = r"(?<!\S)[^\W\d_]{2,}+[.,:;!?]?(?!\S)"
+# Three words, or one word and as many digits as a card has.
+_FREE_TEXT = re.compile(rf"{_WORD}(?>.*?{_WORD}){{2}}|{_WORD}\W*\d(?:[ -]?\d){{14}}", re.DOTALL)
+_METADATA_DEPTH = 32  # stops at a structure that contains itself
 _BATCH_CALLS = 128  # few enough for the scan's arrays to stay in the cache
 
 
@@ -39,7 +44,8 @@ def mask_text(text: str) -> str:
 def mask_calls(calls: Sequence[Call], counts: Counter[str] | None = None) -> list[Call]:
     """Mask long numbers, IBANs, e-mail addresses, PINs and security codes.
 
-    Masking a second time changes nothing. Ids, labels and metadata are left as they are.
+    Masking a second time changes nothing. Ids, labels and the metadata that calls are looked up by
+    are left as they are, but sentences in metadata are masked.
 
     Args:
         calls: the calls to mask. A large batch is much faster than one call at a time.
@@ -74,6 +80,7 @@ def _mask_batch(calls: list[Call], counts: Counter[str]) -> list[Call]:
     if hidden:
         calls[:] = [_rename_speakers(call, hidden) for call in calls]
     _mask_turns(calls, texts, counts)
+    _mask_metadata(calls, counts)
     return calls
 
 
@@ -95,6 +102,43 @@ def _rename_speakers(call: Call, hidden: dict[str, str]) -> Call:
     names = {name: f"{hidden[name]}_{number}" for number, name in enumerate(used, 1)}
     turns = [Turn(names.get(t.speaker, t.speaker), t.text, t.start, t.end) for t in call.turns]
     return replace(call, turns=turns) if names else call
+
+
+def _mask_metadata(calls: list[Call], counts: Counter[str]) -> None:
+    """Mask free text, such as a column of notes. A bare number may be a customer's id."""
+    notes = {
+        row: found
+        for row, call in enumerate(calls)
+        if call.metadata and (found := list(_free_texts(call.metadata)))
+    }
+    if not notes:
+        return
+    texts = [text for found in notes.values() for text in found]
+    masked = [Call("", None, [Turn("", text)]) for text in texts]
+    _mask_turns(masked, texts, counts)
+    changes = {old: new.text for old, new in zip(texts, masked, strict=True) if old != new.text}
+    for row, found in notes.items():
+        if not changes.keys().isdisjoint(found):
+            calls[row] = replace(calls[row], metadata=_replace_texts(calls[row].metadata, changes))
+
+
+def _free_texts(value: object, depth: int = 0) -> Iterator[str]:
+    items = value.values() if isinstance(value, Mapping) else value
+    if isinstance(items, Iterable) and depth < _METADATA_DEPTH:
+        for item in items:
+            if isinstance(item, str):
+                if " " in item and _FREE_TEXT.search(item):
+                    yield item
+            elif isinstance(item, dict | list | tuple):
+                yield from _free_texts(item, depth + 1)
+
+
+def _replace_texts(value: Any, changes: dict[str, str]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _replace_texts(item, changes) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_replace_texts(item, changes) for item in value]
+    return changes.get(value, value) if isinstance(value, str) else value
 
 
 def _mask_turns(calls: list[Call], texts: list[str], counts: Counter[str]) -> None:

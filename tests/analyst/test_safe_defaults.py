@@ -1,7 +1,10 @@
 """Under default settings, the commands leak no card number and store no slip as a theme."""
 
+import gzip
 import json
 from pathlib import Path
+
+import pytest
 
 import qindex
 
@@ -45,3 +48,23 @@ def test_a_slip_becomes_a_theme_only_when_confirmed(folder, run):
     run("add", "calls.h5", "new.csv", "--new-themes")
     run("relabel", "calls.h5", "fix.csv", "--new-themes")
     assert {"lost and fuond", "?", "ok"} <= set(qindex.load("calls.h5").themes)
+
+
+def test_notes_and_quoted_spans_are_masked(folder, run):
+    text = f"I lost my bag and my card {CARD} on the bus"
+    Path("notes.csv").write_text(f"id,label,text,summary\na,lost and found,{text},{text}\n")
+    asked = run("query", "calls.h5", "notes.csv", "--spans", "--explain", "--format", "jsonl")
+    assert CARD not in asked.out
+    assert "MASKED_NUMBER" in json.loads(asked.out)["metadata"]["summary"]
+    run("add", "calls.h5", "notes.csv")
+    assert "MASKED_NUMBER" in next(qindex.load("calls.h5").calls("a")).metadata["summary"]
+
+
+@pytest.mark.parametrize("lost", ["missing.jsonl", "cut.jsonl.gz"])
+def test_a_night_with_a_lost_file_replaces_nothing(folder, run, lost):
+    Path("cut.jsonl.gz").write_bytes(gzip.compress(Path("night.jsonl").read_bytes() * 9)[:-99])
+    run("query", "calls.h5", "--text", "bag", "-o", "out.jsonl")
+    earlier = Path("out.jsonl").read_bytes()
+    failed = run("query", "calls.h5", "night.jsonl", lost, "-o", "out.jsonl", code=1)
+    assert f"{lost} could not be read to its end" in failed.err
+    assert Path("out.jsonl").read_bytes() == earlier

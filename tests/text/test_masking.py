@@ -198,6 +198,23 @@ def test_speakers_named_by_a_number_are_masked_and_stay_distinct():
     assert mask_calls([call])[0] is call
 
 
+def test_free_text_in_metadata_is_masked_and_identifiers_are_not():
+    kept = {
+        "phone": "+44 7700 900123",
+        "email": "john@example.com",
+        "customer": "ACME 12345678",
+        "account": 5500005555555559,
+        "date": "Tue Mar 05 2024 10:30:00 GMT+0100",
+    }
+    notes = {"summary": "card 5500 0055 5555 5559", "log": [{"note": "Ring back on 555-0123."}]}
+    [call] = mask_calls([Call("c", None, [], kept | notes)])
+    assert call.metadata == kept | {
+        "summary": "card MASKED_NUMBER",
+        "log": [{"note": "Ring back on MASKED_NUMBER."}],
+    }
+    assert mask_calls([call])[0] is call
+
+
 def test_calls_do_not_affect_each_other():
     calls = [call_of("my pin"), call_of("1234"), call_of(), call_of("5678"), call_of("é 5550123")]
     masked = mask_calls(calls * 100)
