@@ -187,11 +187,12 @@ class PreparedQuery:
 
     def _answer(self, calls: Sequence[Call], row_filter: RowFilter) -> list[Result]:
         searcher = self._searcher
-        queries = searcher.encode(calls)
+        calls, transcripts = prepare_calls(calls, mask=searcher.model.settings.mask)
+        queries = Queries.encode(transcripts, searcher.model)
         near = self._neighbours(queries, row_filter)
         confidence = searcher.commit.confidence
         results = answer(near.calls, calls, queries, near.nearest, near.voters, confidence, self)
-        model, transcripts = searcher.model, queries.transcripts
+        model = searcher.model
         if not self.spans:
             return with_seconds(results, model, transcripts)
         return with_spans(

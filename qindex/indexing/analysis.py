@@ -52,7 +52,10 @@ class Analyser(NamedTuple):
 
     def analyse(self, calls: Sequence[Call]) -> Batch:
         records = list(map(Record.from_call, calls))
-        calls, transcripts = prepare_calls(calls, mask=self.settings.mask)
+        masked, transcripts = prepare_calls(calls, mask=self.settings.mask)
+        for row, call in enumerate(masked):
+            if call.metadata is not calls[row].metadata:
+                records[row] = Record.from_call(call)
         quaternions = count_quaternions(transcripts, self.settings, self.chunks)
         arrays = CallArrays(
             hash_texts([record.id for record in records]),
@@ -60,7 +63,7 @@ class Analyser(NamedTuple):
             np.diff(transcripts.offsets).astype(np.uint32),
         )
         texts = TextWriter()
-        for call, id_hash in zip(calls, arrays.id_hashes.tolist(), strict=True):
+        for call, id_hash in zip(masked, arrays.id_hashes.tolist(), strict=True):
             texts.add(call.turns, id_hash)
         return Batch(
             rows=np.arange(len(calls)),

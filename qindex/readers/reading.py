@@ -197,6 +197,8 @@ class Reading(Iterator[Call]):
                 self.findings.formats[source.format] += 1
                 yield self._finish(draft, text, source, file)
         except ContentError as fault:
+            if count or (file.path and not os.access(file.path, os.R_OK)):
+                self.findings.unfinished.append(source.name)
             if self.context.on_skip and (count or fault.where):
                 lost = f"the rest of the file is skipped; calls read from it: {count:,}"
                 fault = ContentError(f"{fault} ({lost})", fault.where)

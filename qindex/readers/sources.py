@@ -32,6 +32,7 @@ class Findings:
         passed_over: the files in folders that are not transcripts.
         notes: what else was left out or assumed, each with the first file that it applied to.
         skipped: the number of bad files and rows.
+        unfinished: the skipped files that cannot be opened, or that broke off after some calls.
     """
 
     formats: Counter[str] = field(default_factory=Counter)
@@ -40,6 +41,7 @@ class Findings:
     passed_over: list[str] = field(default_factory=list)
     notes: dict[str, str] = field(default_factory=dict)
     skipped: int = 0
+    unfinished: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

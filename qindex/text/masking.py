@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from qindex.calls import Call, Turn
-from qindex.errors import InputError
 from qindex.runtime.arrays import offsets_of
 from qindex.text.masking_scan import CALL_END, EMAIL, IBAN, NUMBER, find_candidates, fold
 from qindex.text.personal_data import (
@@ -20,6 +19,7 @@ from qindex.text.personal_data import (
     find_numbers,
     phone_start,
 )
+from qindex.text.transcripts import TurnsError
 
 # The tokenizer keeps underscores, so each placeholder is one term.
 PLACEHOLDERS = {
@@ -72,23 +72,12 @@ def _mask_batch(calls: list[Call], counts: Counter[str]) -> list[Call]:
         speakers = {turn.speaker for call in calls for turn in call.turns}
         hidden = {name: masked for name in speakers if (masked := _mask_name(name)) != name}
     except (AttributeError, TypeError):
-        call = next(call for call in calls if not _has_valid_turns(call))
-        raise InputError(
-            f"{call.place or f'call {call.id!r}'}: "
-            "the turns must be a list of qindex.Turn, with text for speaker and text"
-        ) from None
+        raise TurnsError from None
     if hidden:
         calls[:] = [_rename_speakers(call, hidden) for call in calls]
     _mask_turns(calls, texts, counts)
     _mask_metadata(calls, counts)
     return calls
-
-
-def _has_valid_turns(call: Call) -> bool:
-    return isinstance(call.turns, Sequence) and all(
-        isinstance(turn, Turn) and isinstance(turn.speaker, str) and isinstance(turn.text, str)
-        for turn in call.turns
-    )
 
 
 def _mask_name(speaker: str) -> str:

@@ -32,7 +32,10 @@ _BATCH_BYTES = 1 << 19
 
 
 class TurnsError(InputError):
-    """A call's turns are malformed. It is the call that was read last."""
+    """A call's turns are malformed."""
+
+    def __str__(self) -> str:
+        return "the turns must be a list of qindex.Turn, with text for speaker and text"
 
 
 class _Speakers(Numbering[str]):
@@ -73,9 +76,7 @@ class Transcripts:
                     turn_speakers.fromlist([speakers[turn.speaker] for turn in turns])
                     batch.append(pack([turn.text for turn in turns]))
                 except (AttributeError, TypeError, UnicodeError):
-                    raise TurnsError(
-                        "the turns must be a list of qindex.Turn, with text for speaker and text"
-                    ) from None
+                    raise TurnsError from None
                 size += len(batch[-1])
                 if size >= _BATCH_BYTES:
                     yield batch

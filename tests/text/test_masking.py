@@ -225,8 +225,8 @@ def test_each_placeholder_is_one_term():
     assert all(words_of(text) == [text.lower()] for text in PLACEHOLDERS.values())
 
 
-def test_bad_turns_are_named():
-    with pytest.raises(InputError, match="call 'x': the turns must be"):
+def test_bad_turns_are_refused():
+    with pytest.raises(InputError, match="the turns must be"):
         mask_calls([Call("x", None, ["hello"])])
 
 
