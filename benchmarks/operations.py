@@ -51,7 +51,7 @@ def main() -> None:
     add = parser.add_argument
     add("--work", choices=RECIPES, default="10000", help="default: 10000")
     add("--calls", type=int, help="use only the work's first calls")
-    add("--systems", nargs="+", default=system_names(), help="default: all")
+    add("--systems", nargs="+", default=system_names(extras=False), help="default: all")
     add("--cache", type=Path, default="build/works", help="folder for the work")
     options = parser.parse_args()
     work = Work(options.work, options.cache, options.calls)

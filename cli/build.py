@@ -16,7 +16,7 @@ from .inputs import Columns, Encoding, Labels, Metadata, SkipBad, reading
 from .options import Changes, Inputs, ReviewRate, System, TargetAccuracy, settings_from
 from .outputs import check_folder
 from .views.console import counted, say
-from .views.summary import say_what_is_amiss
+from .views.summary import say_what_is_amiss, suggest_semantic
 from .views.trials import show_trials
 
 
@@ -107,6 +107,7 @@ def build(
             f"system {index.settings.system}, in {time.perf_counter() - started:.1f} s."
         )
         say_what_is_amiss(summary)
+        suggest_semantic(summary)
 
 
 def _writable(output: Path | None, force: bool, inputs: list[str | Path | None]) -> Path:

@@ -28,8 +28,9 @@ System = Annotated[
     str | None,
     typer.Option(
         metavar="NAME|FILE.toml",
-        help="weighted, fused, ssq, lrq, tfidf, m4d, ts1 to ts4, words, keywords, chunks, or a "
-        "file of your own. Without it, a new index is weighted and an old one keeps its own.",
+        help="weighted, fused, semantic, ssq, lrq, tfidf, m4d, ts1 to ts4, words, keywords, "
+        "chunks, or a file of your own. Without it, a new index is weighted and an old one keeps "
+        "its own.",
     ),
 ]
 Changes = Annotated[

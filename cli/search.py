@@ -40,13 +40,13 @@ def search(
     matches = qindex.search_text(open_index(context, path, cluster), text, top=top, where=where)
     if not matches:
         say(f"No stored call{' with ' + ' and '.join(where) if where else ''} matches the text.")
+    records = match_records(matches, "csv" if form is Format.csv else "jsonl")
     if form is Format.table:
         show_matches(matches, output)
     elif output:
-        lines = "".join(f"{record}\n" for record in match_records(matches, form.value))
-        output.write_text(lines, encoding="utf-8", newline="")
+        output.write_text("".join(f"{record}\n" for record in records), "utf-8", newline="")
     else:
-        for record in match_records(matches, form.value):
+        for record in records:
             # JSON has its own escapes. A CSV has none, and this may be a terminal.
             sys.stdout.buffer.write(f"{plain(record) if form is Format.csv else record}\n".encode())
     if output:

@@ -16,6 +16,7 @@ from qindex.calls import Call, Turn
 from qindex.errors import InputError
 from qindex.runtime.arrays import F64, I64, U64, Bools, Objects, batches
 from qindex.runtime.progress import track
+from qindex.semantic.embedder import Embedder
 from qindex.text.masking import mask_calls
 from qindex.text.transcripts import Transcripts
 
@@ -129,14 +130,17 @@ class Corpus(CallLabels):
     transcripts: Transcripts
 
     @classmethod
-    def to_store(cls, calls: Iterable[Call], *, mask: bool = True) -> "Corpus":
-        """Mask and tokenize a stream of calls, as an index would.
+    def to_store(
+        cls, calls: Iterable[Call], *, mask: bool = True, embedder: Embedder | None = None
+    ) -> "Corpus":
+        """Mask, tokenize and, given an `embedder`, embed a stream of calls, as an index would.
 
         Raises:
             InputError: an id is repeated, or an index could not hold a call.
         """
         places: dict[str, str] = {}
         records, parts = list[Record](), [Transcripts.from_turns([])]
+        embeddings = [embedder.embed([], parts[0])] if embedder else []
         for batch in batches(track(calls, "Reading calls"), _BATCH):
             for call in batch:
                 records.append(Record.from_call(call))
@@ -144,7 +148,10 @@ class Corpus(CallLabels):
                 if call.id in places:
                     raise repeated_id(call.id, place, places[call.id])
                 places[call.id] = place
-            parts.append(prepare_calls(batch, mask=mask)[1])
+            masked, transcripts = prepare_calls(batch, mask=mask)
+            parts.append(transcripts)
+            if embedder:
+                embeddings.append(embedder.embed(masked, transcripts))
         return cls(
             [record.id for record in records],
             [record.label for record in records],
@@ -152,6 +159,7 @@ class Corpus(CallLabels):
             [record.metadata for record in records],
             Transcripts.join(parts),
             other_labels=[record.other_labels for record in records],
+            embeddings=np.concatenate(embeddings) if embedder else None,
         )
 
     @staticmethod

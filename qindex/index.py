@@ -15,6 +15,7 @@ from qindex.classify.classifier import Queries
 from qindex.classify.model import Model
 from qindex.corpus import Corpus
 from qindex.distributed.executor import Executor, Tag, executor_for
+from qindex.encoders import EncoderSource, encoder_name
 from qindex.errors import IndexFileError, UsageError
 from qindex.filters.conditions import Where
 from qindex.inputs import Calls, NewCalls, as_calls, as_ids, as_new_calls
@@ -427,18 +428,29 @@ def build_sharded(
     return Index(*saved, path, executor)
 
 
-def load(path: str | PathLike[str], *, cluster: "Client | None" = None) -> Index:
+def load(
+    path: str | PathLike[str],
+    *,
+    cluster: "Client | None" = None,
+    encoder: EncoderSource | None = None,
+) -> Index:
     """Open an index. A large one is memory-mapped, and each part is verified when it is first read.
 
     Args:
         cluster: a Dask client, whose workers then hold and search the shards.
+        encoder: where the index's sentence encoder is now, if it is a Python object or has moved.
 
     Raises:
+        EncoderError: `encoder` is not the one that the index was built with.
         IndexFileError: the file is missing, damaged, or from a newer version of qindex.
     """
     path = Path(path)
     clean_up(path)
     commit, digest = read_index(path)
+    if encoder is not None:
+        if commit.model.embedder is None:
+            raise UsageError(f"{path} was built without an encoder, so it takes none")
+        commit.model.embedder.use(encoder_name(encoder))
     if commit.shard_calls is not None:
         return Index(commit, digest, path, executor_for(cluster))
     if cluster is not None:
@@ -447,14 +459,19 @@ def load(path: str | PathLike[str], *, cluster: "Client | None" = None) -> Index
 
 
 @contextmanager
-def editing(path: str | PathLike[str], *, cluster: "Client | None" = None) -> Iterator[Index]:
+def editing(
+    path: str | PathLike[str],
+    *,
+    cluster: "Client | None" = None,
+    encoder: EncoderSource | None = None,
+) -> Iterator[Index]:
     """Open an index to change it, while other writers wait. The arguments are those of `load`.
 
     One file is saved when the block ends without an error. A sharded index saves each change.
     """
     read_header(Path(path))  # a mistaken path is refused before a lock is put beside it
     with locked(Path(path)):
-        index = load(path, cluster=cluster)
+        index = load(path, cluster=cluster, encoder=encoder)
         loaded = index.commit
         yield index
         if index.commit is not loaded:

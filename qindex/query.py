@@ -64,8 +64,21 @@ class IndexSearcher:
         self.reader = IndexReader([ref.shard for ref in commit.shards], executor, handles)
 
     def encode(self, calls: Sequence[Call]) -> Queries:
-        _, transcripts = prepare_calls(calls, mask=self.model.settings.mask)
-        return Queries.encode(transcripts, self.model)
+        return self.encode_masked(*prepare_calls(calls, mask=self.model.settings.mask))
+
+    def encode_masked(self, calls: Sequence[Call], transcripts: Transcripts) -> Queries:
+        embedder = self.model.embedder
+        embeddings = embedder.embed(calls, transcripts) if embedder else None
+        return Queries.encode(transcripts, self.model, embeddings)
+
+    def encode_again(self, queries: Queries) -> Queries:
+        """Queries that another model encoded. Their embeddings are kept if the encoder is alike."""
+        embedder, other, embeddings = self.model.embedder, queries.model.embedder, None
+        if embedder and other and queries.dense and embedder.is_same(other):
+            embeddings = queries.dense.embeddings
+        elif embedder:
+            embeddings = embedder.embed_words(queries.transcripts)
+        return Queries.encode(queries.transcripts, self.model, embeddings)
 
     def all_vectors(self) -> Vectors:
         parts = self.reader.map_rows(OpenShard.neighbours, self.reader.live_rows)
@@ -188,7 +201,7 @@ class PreparedQuery:
     def _answer(self, calls: Sequence[Call], row_filter: RowFilter) -> list[Result]:
         searcher = self._searcher
         calls, transcripts = prepare_calls(calls, mask=searcher.model.settings.mask)
-        queries = Queries.encode(transcripts, searcher.model)
+        queries = searcher.encode_masked(calls, transcripts)
         near = self._neighbours(queries, row_filter)
         confidence = searcher.commit.confidence
         results = answer(near.calls, calls, queries, near.nearest, near.voters, confidence, self)
@@ -200,7 +213,7 @@ class PreparedQuery:
         )
 
     def _neighbours(self, queries: Queries, row_filter: RowFilter) -> Neighbours:
-        query = ShardQuery(queries.vectors, self._depth, self._voters)
+        query = ShardQuery(queries.vectors, self._depth, self._voters, queries.dense)
         found = self._searcher.search(query, self._efforts, row_filter)
         return self._searcher.neighbours(found, self.top, self._voters)
 
@@ -212,17 +225,19 @@ class PreparedQuery:
         if model.linear and scores is not None and not len(self._filter.allowed):
             return scores
         near = self._neighbours(queries, self._filter)
-        return near.calls.poll(near.voters.first(self.settings.k), scores, self.settings).totals
+        settings = queries.vote_settings(self.settings)
+        return near.calls.poll(near.voters.first(settings.k), scores, settings).totals
 
 
 def find(searcher: IndexSearcher, queries: Queries, options: QueryOptions) -> Found:
     """The `options.top` nearest calls of each query, without a vote."""
     if queries.model is not searcher.model:  # encoded by another index, or before a change
-        queries = Queries.encode(queries.transcripts, searcher.model)
+        queries = searcher.encode_again(queries)
     row_filter, kind = filter_and_search(searcher, options.where, options.search)
     recall = options.settings(searcher.model.settings).recall
     efforts = searcher.efforts(options.top, kind, recall)
-    hits = searcher.search(ShardQuery(queries.vectors, options.top, 0), efforts, row_filter).nearest
+    query = ShardQuery(queries.vectors, options.top, 0, queries.dense)
+    hits = searcher.search(query, efforts, row_filter).nearest
     near = TopK(hits.rows, hits.similarities).within(options.max_distance)
     return Found(*listed(near, hits.ids), "approx" if any(efforts) else "exact")
 

@@ -155,11 +155,11 @@ class IndexReader:
         keys[live] = splits.split_keys(digests[live], groups[live], self.themes()[1][live])
         return splits.SplitColumns(digests, groups, keys)
 
-    def sample_rows(self, count: int, seed: int) -> I64:
-        """Labelled rows, in a seeded order."""
+    def sample_rows(self, count: int, seed: int, *, labelled: bool = True) -> I64:
+        """Labelled rows, or else unlabelled ones, in a seeded order."""
         rows, draws = self._draws(seed)
-        labelled = self.themes()[1][rows] >= 0
-        return rows[labelled][np.argsort(draws[labelled], kind="stable")[:count]]
+        wanted: Bools = (self.themes()[1][rows] >= 0) == labelled
+        return rows[wanted][np.argsort(draws[wanted], kind="stable")[:count]]
 
     def training_rows(self) -> I64:
         """The labelled rows that scorers and confidence are fitted on, in ascending order."""

@@ -31,7 +31,7 @@ class Reason(Struct, frozen=True):
     neighbor_places: list[float]
 
 
-class Explanation(Struct, frozen=True):
+class Explanation(Struct, frozen=True, omit_defaults=True):
     """Why a theme won. The `words`' shares, `other_words` and `baseline` add up to `score`.
 
     Attributes:
@@ -39,6 +39,7 @@ class Explanation(Struct, frozen=True):
         words: the weightiest, from the most in favour to the most against.
         baseline: what is owed to no word, such as a linear model's intercepts.
         snippets: for each listed neighbour's id, its passage that is most like the call.
+        meaning: the part of `baseline` that is owed to sentence embeddings.
     """
 
     rival: str | None
@@ -47,6 +48,7 @@ class Explanation(Struct, frozen=True):
     other_words: float
     baseline: float
     snippets: dict[str, str]
+    meaning: float = 0.0
 
 
 class Span(Struct, frozen=True):

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta
 
 from qindex import presets
+from qindex.encoders import encoder_name
 from qindex.errors import UsageError
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -61,6 +62,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     gini_power: Power = 1.0
     cost: Positive = 1.0
 
+    # Sentence embeddings
+    encoder: str = ""
+    dense_weight: Share = 0.9
+    spreading: bool = False
+    auto: tuple[Literal["dense_weight", "blend", "spreading"], ...] = ("dense_weight",)
+
     # Review
     target_accuracy: Share | None = None
     review_rate: Share | None = None
@@ -70,6 +77,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             raise ValueError("give target_accuracy or review_rate, not both")
         if self.only_segment and self.measure != "cosine":
             raise ValueError('only_segment needs measure = "cosine"')
+        if self.encoder and self.measure == "angle":
+            raise ValueError('an encoder does not work with measure = "angle"')
 
     @property
     def selects_terms(self) -> bool:
@@ -82,6 +91,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             raise UsageError(f"there is no setting {name!r}; try {', '.join(known)}")
         # numpy's numbers, as a grid search hands them over, become Python's.
         plain = {name: v.item() if hasattr(v, "item") else v for name, v in changes.items()}
+        if "encoder" in changes:
+            plain["encoder"] = encoder_name(changes["encoder"])
+        if self.encoder or "encoder" in changes:  # a value that is given is no longer chosen
+            plain.setdefault("auto", [name for name in self.auto if name not in changes])
         try:
             return msgspec.convert(msgspec.structs.asdict(self) | plain, Settings, strict=False)
         except msgspec.ValidationError as error:
@@ -92,9 +105,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 System = str | PathLike[str] | Settings
 
 
-def system_names() -> list[str]:
-    names = (entry.name for entry in _PRESETS.iterdir())
-    return sorted(name.removesuffix(".toml") for name in names if name.endswith(".toml"))
+def system_names(*, extras: bool = True) -> list[str]:
+    """The built-in systems. Without `extras`, only those that need no optional package."""
+    names = sorted(entry.stem for entry in _PRESETS.iterdir() if entry.suffix == ".toml")
+    return [name for name in names if extras or not load_settings(name).encoder]
 
 
 def load_settings(system: str | PathLike[str] = DEFAULT_SYSTEM, /, **changes: Any) -> Settings:

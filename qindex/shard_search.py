@@ -10,6 +10,7 @@ from qindex.quaternions.quantisation import LEVEL_BITS
 from qindex.quaternions.vectors import Vectors
 from qindex.runtime.arrays import F64, I64, Bools, Objects
 from qindex.search.approximate import ApproximateSearcher, Effort
+from qindex.search.hybrid import DenseQueries, HybridSearcher
 from qindex.search.inverted_index import NEEDED, ROW_GROUP_BITS, UNVERIFIED, VERIFIED
 from qindex.search.rerank import EMPTY
 from qindex.search.row_filter import RowFilter
@@ -82,6 +83,7 @@ class ShardQuery(NamedTuple):
     vectors: Vectors
     depth: int
     voters: int
+    dense: DenseQueries | None = None
 
 
 class ShardResults(NamedTuple):
@@ -110,7 +112,7 @@ class OpenShard(Shard):
     ) -> ShardResults:
         """Search exactly if `effort` is None."""
         row_filter = row_filter.within(self.live)
-        nearest, work = self._top_k(query.vectors, query.depth, effort, row_filter)
+        nearest, work = self._top_k(query.vectors, query.dense, query.depth, effort, row_filter)
         voters = nearest
         if query.voters and (labelled := self._labelled) is not None:
             voters = nearest.first(query.voters)
@@ -118,7 +120,8 @@ class OpenShard(Shard):
             if len(again):
                 vectors = query.vectors.take(again, np.arange(len(self.searcher.index.weights)))
                 only_labelled = row_filter.within(labelled).for_queries(again)
-                found, _ = self._top_k(vectors, query.voters, effort, only_labelled)
+                dense = query.dense and query.dense.take(again)
+                found, _ = self._top_k(vectors, dense, query.voters, effort, only_labelled)
                 voters.rows[again], voters.similarities[again] = found
         hits = self._hits(nearest)
         return ShardResults(hits, hits if voters is nearest else self._hits(voters), work)
@@ -146,8 +149,23 @@ class OpenShard(Shard):
         return None if labelled.all() else labelled
 
     def _top_k(
-        self, queries: Vectors, k: int, effort: Effort | None, row_filter: RowFilter
+        self,
+        queries: Vectors,
+        dense: DenseQueries | None,
+        k: int,
+        effort: Effort | None,
+        row_filter: RowFilter,
     ) -> tuple[TopK, Work]:
+        if dense is not None:
+
+            def by_words(some: Vectors, depth: int, own: RowFilter) -> tuple[TopK, Work]:
+                return self._top_k(some, None, depth, effort, own)
+
+            shape = self.size, dense.embeddings.shape[1]
+            stored = self.read(schema.EMBEDDINGS, lambda it: it is not None and it.shape == shape)
+            assert stored is not None
+            hybrid = HybridSearcher(self.searcher, stored)
+            return hybrid.search(queries, dense, k, row_filter, by_words)
         if effort is None:
             return self.searcher.search(queries, k, row_filter, EXACT)
         return self.approximate.search(queries, k, effort, row_filter)

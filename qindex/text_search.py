@@ -1,23 +1,25 @@
 """Answer an analyst's question with the stored calls that match it, each with a passage."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qindex.calls import Turn
-from qindex.classify.model import Model
+from qindex.classify.classifier import Queries
 from qindex.errors import UsageError
 from qindex.passages import split_passages, term_scores, tokenize_passages
 from qindex.results import Match, Passage
 from qindex.runtime.arrays import F64
-from qindex.text.transcripts import Transcripts
 
 if TYPE_CHECKING:
     from qindex.filters.conditions import Where
     from qindex.index import Index
 
 _PASSAGE_WORDS = 30
+# An index chooses its own weight for comparing whole calls, and that can be near 0. A typed
+# question seldom has the caller's words, so here the embeddings always lead.
+_DENSE_WEIGHT = 0.9
 
 
 def search_text(
@@ -41,10 +43,13 @@ def search_text(
         raise UsageError("give some words to search for")
     if top < 1:
         raise UsageError(f"top must be 1 or more, not {top}")
-    found = index.search([text], top, "exact", where=where)
+    query = index.encode([text])
+    if query.dense:
+        query = replace(query, dense=query.dense._replace(weight=_DENSE_WEIGHT))
+    found = index.search(query, top, "exact", where=where)
     calls = list(index.calls(found.ids[0]))
     passages = [split_passages(call.turns, _PASSAGE_WORDS) for call in calls]
-    scores = _score(index.model, text, [passage for some in passages for passage in some])
+    scores = _score(query, [passage for some in passages for passage in some])
     per_call = np.split(scores, np.cumsum([len(some) for some in passages], dtype=int))
     return [
         Match(call.id, call.label, distance, some[int(own.argmax())], dict(call.metadata))
@@ -54,10 +59,14 @@ def search_text(
     ]
 
 
-def _score(model: Model, text: str, passages: Sequence[Passage]) -> F64:
-    """The share of the question's terms, weighted by IDF, that each passage has."""
-    asked = model.count(Transcripts.from_turns([[Turn("", text)]])).terms
+def _score(query: Queries, passages: Sequence[Passage]) -> F64:
+    """The IDF-weighted share of the query's terms in each passage, blended with its cosine."""
+    model, asked = query.model, query.quaternions.terms
     idf = model.vocabulary.idf[model.vocabulary.look_up(asked)[0]]
     weights = dict(zip(asked, (idf / max(idf.sum(), 1e-9)).tolist(), strict=True))
     tokenized = tokenize_passages(passages)
-    return term_scores(tokenized, model.terms(tokenized), weights)
+    scores = term_scores(tokenized, model.terms(tokenized), weights)
+    if query.dense is None or model.embedder is None:
+        return scores
+    cosines = model.embedder.cosines([each.text for each in passages], query.dense.embeddings[0])
+    return (1 - _DENSE_WEIGHT) * scores + _DENSE_WEIGHT * cosines

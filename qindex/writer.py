@@ -71,7 +71,7 @@ class Writer:
         *,
         merge_spellings: bool = True,
     ) -> Commit:
-        analyser, trials = Analyser(settings, []), list[dict[str, Any]]()
+        analyser, trials = Analyser.for_settings(settings), list[dict[str, Any]]()
         drafts = self._draft(calls, analyser, self._reader([]), self.executor.slots())
         if not len(drafts):
             raise InputError("there are no calls to index")
@@ -79,7 +79,7 @@ class Writer:
         if tuner:
             reader = self._reader(shards)
             settings, trials = tuner(reader.corpus(reader.training_rows()))
-            analyser = Analyser(settings, [])
+            analyser = Analyser.for_settings(settings, analyser.embedder)
             shards = self._rewrite([[shard] for shard in shards], analyser, reanalyse=True)
         return self._fit(shards, analyser, trials)
 
@@ -147,7 +147,7 @@ class Writer:
                 groups[-1].append(shard)
             else:
                 groups.append([shard])
-        analyser = Analyser(settings, [])
+        analyser = Analyser.for_settings(settings, old.model.embedder)
         return self._fit(self._rewrite(groups, analyser, reanalyse=True), analyser, [])
 
     def without(self, old: Commit, excluded: Bools) -> Commit:
@@ -228,7 +228,7 @@ class Writer:
 
 
 def _analyser_of(commit: Commit) -> Analyser:
-    return Analyser(commit.model.settings, commit.model.chunks)
+    return Analyser(commit.model.settings, commit.model.chunks, commit.model.embedder)
 
 
 def _checked_labels(label: str | Sequence[str] | None) -> tuple[str, ...]:

@@ -24,7 +24,8 @@ def reason_lines(label: str, explanation: "Explanation") -> Iterator[Text]:
         yield _reason_line(reason, largest)
     for name, share in (
         ("other words", explanation.other_words),
-        ("baseline", explanation.baseline),
+        ("meaning", explanation.meaning),
+        ("baseline", explanation.baseline - explanation.meaning),
     ):
         if share:
             yield _line(f"({name})", _signed(share), style="dim")

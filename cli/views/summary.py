@@ -12,6 +12,8 @@ from .trials import show_trials, spell
 if TYPE_CHECKING:
     from qindex import Summary
 
+_SHORT_TEXT_WORDS, _FEW_LABELS = 30, 15  # on average, for a call and for a theme
+
 # The singular and the plural for each key of `Summary.masked`.
 _MASKED_KINDS = {
     "number": ("number", "numbers"),
@@ -44,6 +46,18 @@ def say_what_is_amiss(summary: "Summary") -> None:
     if summary.review_below is None:
         say("Too few labelled calls to calibrate confidence, so all go to review.")
         say(with_flags(FEW_GROUPS) + ".")
+
+
+def suggest_semantic(summary: "Summary") -> None:
+    """Words alone do worst on short texts, and with few examples of each theme."""
+    from qindex.settings import DEFAULT_SYSTEM
+
+    if summary.settings.system != DEFAULT_SYSTEM or summary.settings.encoder:
+        return
+    is_short = summary.words < _SHORT_TEXT_WORDS * summary.calls
+    if is_short or 0 < summary.labelled <= _FEW_LABELS * len(summary.themes):
+        cause = "The texts are short" if is_short else "Each theme has few labelled calls"
+        say(f"{cause}, so --system semantic, which also matches by meaning, may do better.")
 
 
 def show_summary(summary: "Summary") -> None:

@@ -64,7 +64,7 @@ def answer(
     model, settings = classifier.model, options.settings
     voters = voters.within(options.max_distance)
     shown = nearest.within(options.max_distance).first(options.top)
-    scores = model.scores(queries.transcripts, queries.quaternions)
+    scores = queries.scores()
     vote = classifier.poll(voters.first(settings.k), scores, settings)
 
     confidences: Sequence[float | None] = [None] * len(calls)
@@ -108,7 +108,7 @@ def answer(
             words = [spell(word) for word in words if word not in names]
             result = structs.replace(result, unusual_words=words)
         if options.explain:
-            query = classifier.encode(queries.transcripts.take(np.array([row])))
+            query = queries.take(np.array([row]))
             why = explain(classifier, query, _one_row(vote, row), shown.rows[row], settings)
             result = structs.replace(result, explanation=why)
         results.append(result)

@@ -13,6 +13,7 @@ from qindex.settings import Settings
 
 # What each term adds to a lead. Under None is what no term does: a linear model's intercepts.
 Credits = dict[str | None, float]
+MEANING = "(meaning)"  # the key for what the sentence embeddings add. No term has brackets.
 
 
 def likeness(classifier: Neighbourhood, query: Queries, rows: I64) -> tuple[list[str], F64]:
@@ -30,7 +31,7 @@ def credit_terms(
 ) -> Credits:
     """Credits that add up to `lead @ poll.totals[0]`, for one query and its poll."""
     model = classifier.model
-    scores = model.scores(query.transcripts, query.quaternions)
+    scores = query.scores()
     scored = np.zeros_like(lead) if scores is None else settings.blend * scores[0]
     voting = poll.voters.rows[0] >= 0
     voters = poll.voters.rows[0][voting]
@@ -39,7 +40,15 @@ def credit_terms(
     themes = np.flatnonzero(lead)
     terms, parts = likeness(classifier, query, voters)
     weights = poll.says[0][voting, None] * (classifier.themes[voters, None] == themes)
+    if query.dense:
+        similarities = poll.voters.similarities[0][voting]
+        meaning = np.minimum(classifier.meaning(query, voters[None]) / similarities, 1)
+        terms, parts = [*terms, MEANING], np.vstack([parts * (1 - meaning), meaning])
     sources = [(Contributions(list(terms), parts @ weights), (poll.totals[0] - scored)[themes])]
+    if query.dense and model.dense and scores is not None:
+        dense = settings.blend * query.dense.weight * model.dense.score(query.dense.embeddings)
+        sources.append((Contributions([MEANING], dense[:, themes]), dense[0, themes]))
+        scored = scored - dense[0]
     if model.scorer:
         batch = model.batch(query.transcripts, query.quaternions)
         sources.append((model.scorer.explain(batch, themes), scored[themes]))

@@ -12,8 +12,14 @@ from qindex.classify.vote import Vote, decide, voter_weights
 from qindex.corpus import CallLabels, Corpus
 from qindex.quaternions.counts import Quaternions
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import F64, I64, U8
+from qindex.runtime.arrays import F16, F64, I64, U8
 from qindex.search.gram import WeightedCalls, gram_matrices
+from qindex.search.hybrid import (
+    DenseQueries,
+    HybridSearcher,
+    dense_gram_matrices,
+    dense_similarities,
+)
 from qindex.search.overlap import overlaps, witnesses
 from qindex.search.row_filter import NO_FILTER, RowFilter
 from qindex.search.searcher import Searcher, TopK
@@ -29,12 +35,34 @@ class Queries:
     quaternions: Quaternions
     vectors: Vectors
     model: Model
+    dense: DenseQueries | None = None
 
     @classmethod
-    def encode(cls, transcripts: Transcripts, model: Model) -> "Queries":
+    def encode(
+        cls, transcripts: Transcripts, model: Model, embeddings: F16 | None = None
+    ) -> "Queries":
+        """Without `embeddings`, the calls are matched by their words alone."""
         quaternions = model.count(transcripts)
         vectors = Vectors.encode(quaternions, model.vocabulary, model.settings)
-        return cls(transcripts, quaternions, vectors, model)
+        dense = None
+        if model.settings.encoder and embeddings is not None:
+            dense = DenseQueries(embeddings, model.settings.dense_weight)
+        return cls(transcripts, quaternions, vectors, model, dense)
+
+    def take(self, rows: I64) -> "Queries":
+        embeddings = self.dense.embeddings[rows] if self.dense else None
+        return Queries.encode(self.transcripts.take(rows), self.model, embeddings)
+
+    def vote_settings(self, settings: Settings) -> Settings:
+        """The settings under which voters compare with each other as they do with these queries."""
+        if not settings.encoder:
+            return settings
+        return settings.changed(dense_weight=self.dense.weight if self.dense else 0.0)
+
+    def scores(self) -> F64 | None:
+        """Each query's score for each theme, or None if the system has no scorer."""
+        by_words = self.model.scores(self.transcripts, self.quaternions)
+        return self.model.with_dense_scores(by_words, self.dense)
 
     def __len__(self) -> int:
         return len(self.transcripts)
@@ -63,8 +91,8 @@ class Neighbourhood:
         """Each call's theme number, or -1. A last item of -1 serves row -1."""
         return number_themes([*self.calls.labels, None], self.model.themes)
 
-    def encode(self, transcripts: Transcripts) -> Queries:
-        return Queries.encode(transcripts, self.model)
+    def encode(self, transcripts: Transcripts, embeddings: F16 | None = None) -> Queries:
+        return Queries.encode(transcripts, self.model, embeddings)
 
     def poll(self, voters: TopK, scores: F64 | None, settings: Settings | None = None) -> Vote:
         """Let the voters choose a theme, together with the model's `scores` if it has any."""
@@ -72,14 +100,30 @@ class Neighbourhood:
         return self.decide(voters, self.says(voters, settings), scores, settings.blend)
 
     def says(self, voters: TopK, settings: Settings) -> F64:
-        return voter_weights(voters, settings, partial(gram_matrices, self.weighted))
+        return voter_weights(voters, settings, partial(self._gram_matrices, settings))
+
+    def _gram_matrices(self, settings: Settings, rows: I64) -> F64:
+        by_words, weight = gram_matrices(self.weighted, rows), settings.dense_weight
+        if not settings.encoder or self.calls.embeddings is None:
+            return by_words
+        return (1 - weight) * by_words + weight * dense_gram_matrices(self.calls.embeddings, rows)
 
     def decide(self, voters: TopK, says: F64, scores: F64 | None, blend: float) -> Vote:
         return decide(voters, self.themes[voters.rows], says, scores, blend, len(self.model.themes))
 
     def overlaps(self, queries: Queries, rows: I64) -> F64:
         """How much each query has in common with its row, from 0 to 1. Row -1 gives 0."""
-        return overlaps(self.weighted, queries.vectors, rows)
+        by_words = overlaps(self.weighted, queries.vectors, rows)
+        if queries.dense is None:
+            return by_words
+        return (1 - queries.dense.weight) * by_words + self.meaning(queries, rows[:, None])[:, 0]
+
+    def meaning(self, queries: Queries, rows: I64) -> F64:
+        """The embeddings' part of each query's similarity to the calls in its row of `rows`."""
+        if queries.dense is None or self.calls.embeddings is None:
+            return np.zeros(rows.shape)
+        embeddings, weight = queries.dense
+        return weight * dense_similarities(self.calls.embeddings, embeddings, rows)
 
     def witnesses(self, queries: Queries, rows: I64) -> U8:
         """For each entry of the queries' quaternions, how many of its query's `rows` have the term.
@@ -124,8 +168,16 @@ class Classifier(Neighbourhood):
         """The k nearest labelled calls."""
         labelled = self.calls.labelled
         only_labelled = row_filter.within(None if np.all(labelled) else labelled)
-        return self.searcher.exact(queries.vectors, k, only_labelled)
+        return self.nearest(queries, k, only_labelled)
+
+    def nearest(self, queries: Queries, k: int, row_filter: RowFilter = NO_FILTER) -> TopK:
+        """The k nearest calls, labelled or not."""
+        if queries.dense is None:
+            return self.searcher.exact(queries.vectors, k, row_filter)
+        assert self.calls.embeddings is not None
+        hybrid = HybridSearcher(self.searcher, self.calls.embeddings)
+        return hybrid.search(queries.vectors, queries.dense, k, row_filter)[0]
 
     def classify(self, queries: Queries, voters: TopK | None = None) -> Vote:
         voters = voters or self.voters(queries, self.model.settings.k)
-        return self.poll(voters, self.model.scores(queries.transcripts, queries.quaternions))
+        return self.poll(voters, queries.scores(), queries.vote_settings(self.model.settings))

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from qindex.classify.attribution import Credits, credit_terms, likeness
+from qindex.classify.attribution import MEANING, Credits, credit_terms, likeness
 from qindex.classify.classifier import Neighbourhood, Queries
 from qindex.classify.vote import Vote
 from qindex.passages import split_passages, term_scores, tokenize_passages
@@ -41,7 +41,8 @@ def explain(
     score, credits = float(lead @ shares), Credits()
     if (total := poll.totals[0][winner]) > 0:
         credits = credit_terms(classifier, query, poll, lead * shares[winner] / total, settings)
-    baseline = credits.pop(None, 0.0) if credits else score
+    meaning = credits.get(MEANING, 0.0)
+    baseline = credits.pop(None, 0.0) + credits.pop(MEANING, 0.0) if credits else score
 
     ranked = sorted(
         ((word, share) for word, share in credits.items() if word and abs(share) > _NEGLIGIBLE),
@@ -55,6 +56,7 @@ def explain(
         other_words=sum((share for _, share in ranked[_REASONS:]), 0.0),
         baseline=baseline,
         snippets=snippets,
+        meaning=meaning,
     )
 
 
@@ -95,16 +97,25 @@ def _snippets(classifier: Neighbourhood, query: Queries, rows: I64) -> dict[str,
         return {}
     words, parts = likeness(classifier, query, rows)
     return {
-        classifier.calls.ids[row]: _snippet(classifier, row, dict(zip(words, column, strict=True)))
+        classifier.calls.ids[row]: _snippet(
+            classifier, query, row, dict(zip(words, column, strict=True))
+        )
         for row, column in zip(rows.tolist(), parts.T.tolist(), strict=True)
     }
 
 
-def _snippet(classifier: Neighbourhood, row: int, shares: Mapping[str, float]) -> str:
+def _snippet(
+    classifier: Neighbourhood, query: Queries, row: int, shares: Mapping[str, float]
+) -> str:
     """The passage of a stored call that does most to make it like the query."""
     passages = split_passages(classifier.read_turns(row), _SNIPPET_WORDS)
     tokenized = tokenize_passages(passages)
     scores = term_scores(tokenized, classifier.model.terms(tokenized), shares)
+    embedder, rows = classifier.model.embedder, np.array([row])
+    if embedder and query.dense and len(passages) > 1:
+        meaning = classifier.meaning(query, rows[None])[0, 0]
+        if meaning > classifier.overlaps(query, rows)[0] / 2:  # it is near mainly by meaning
+            scores = embedder.cosines([each.text for each in passages], query.dense.embeddings[0])
     return passages[int(scores.argmax())].text if passages else ""
 
 

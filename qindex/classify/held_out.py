@@ -30,7 +30,8 @@ def fit_confidence(classifier: Classifier) -> Confidence | None:
         for training, held in folds(calls, CONFIDENCE_SEED, _MOST_TRAINING_CALLS, _ENOUGH_ANSWERS):
             counted = classifier.quaternions.take(training)
             second = Classifier.fit(calls.take(training), classifier.model.settings, counted)
-            queries = second.encode(calls.transcripts.take(held))
+            held_out = calls.take(held)
+            queries = second.encode(held_out.transcripts, held_out.embeddings)
             poll = second.classify(queries)
             answered = poll.winners >= 0
             right = np.array(second.labels(poll), object) == [calls.labels[row] for row in held]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from qindex.classify.centroids import Centroids
+from qindex.classify.dense_scorer import DenseScorer
 from qindex.classify.linear import LinearModel
 from qindex.classify.naive_bayes import NaiveBayes
 from qindex.classify.sampling import TRAINING_SEED, training_rows
@@ -18,6 +19,8 @@ from qindex.quaternions.counts import Quaternions, count_terms
 from qindex.quaternions.term_stats import count_term_stats
 from qindex.runtime.arrays import F64, I64
 from qindex.runtime.progress import step
+from qindex.search.hybrid import DenseQueries
+from qindex.semantic.embedder import Embedder
 from qindex.settings import Settings
 from qindex.text.chunk_learning import learn_chunks
 from qindex.text.chunks import ChunkFinder
@@ -43,6 +46,8 @@ class Model:
     naive_bayes: NaiveBayes
     centroids: Centroids | None = None
     linear: LinearModel | None = None
+    dense: DenseScorer | None = None
+    embedder: Embedder | None = None
 
     @classmethod
     def fit(
@@ -68,6 +73,8 @@ class Model:
                 settings, stats, model.vocabulary, sample.transcripts, terms, themes
             )
             fitted: dict[str, Any] = {field: scorer.fit(training)}
+            if settings.encoder and sample.embeddings is not None:
+                fitted["dense"] = DenseScorer.fit(sample.embeddings, themes, len(model.themes))
         return replace(model, **fitted)
 
     @property
@@ -93,8 +100,19 @@ class Model:
         """Each call's score for each theme, or None if the system has no scorer."""
         return self.scorer.score(self.batch(transcripts, quaternions)) if self.scorer else None
 
+    def with_dense_scores(self, scores: F64 | None, queries: DenseQueries | None) -> F64 | None:
+        """Blend the scores of the words with those of the embeddings, if the system has both."""
+        if scores is None or queries is None or self.dense is None:
+            return scores
+        return (1 - queries.weight) * scores + queries.weight * self.dense.score(queries.embeddings)
+
     def is_valid(self) -> bool:
         shape = len(self.vocabulary.terms), len(self.themes)
+        width = len(self.embedder.probe) if self.embedder else 0
+        if bool(self.settings.encoder) != bool(width):
+            return False
+        if self.dense and self.dense.coefficients.shape != (width, len(self.themes)):
+            return False
         return all(part.has_shape(*shape) for part in (self.naive_bayes, self.scorer) if part)
 
 
@@ -138,7 +156,7 @@ def learn(
 
 def needs_sample(settings: Settings) -> bool:
     """Whether `fit_chunks` or `Model.fit` reads its sample. If not, the sample may be empty."""
-    return settings.chunks or settings.scores != "none"
+    return settings.chunks or settings.scores != "none" or bool(settings.encoder)
 
 
 def sample_rows(corpus: Corpus) -> I64:

@@ -12,6 +12,7 @@ from qindex.calls import Call
 from qindex.corpus import Corpus
 from qindex.discovery.clustering import NO_GROUP, Clustering, cluster, extend, sample_rows
 from qindex.discovery.description import Describer, suggest_names
+from qindex.discovery.embeddings import with_embeddings
 from qindex.discovery.groups import Discovery, Group, MapSample
 from qindex.discovery.new_themes import find_new_themes
 from qindex.errors import InputError, UsageError
@@ -77,7 +78,8 @@ def discover(
     chosen = _settings(system, index).changed(**settings)
     given = calls.calls() if isinstance(calls, Index) else as_calls(calls)
     with using_threads(threads):
-        batch = _Batch.read(list(track(given, "Reading calls")), chosen)
+        stored = calls if isinstance(calls, Index) else None
+        batch = _Batch.read(list(track(given, "Reading calls")), chosen, stored)
         if not batch.calls:
             raise InputError("no call has a word, so there is nothing to group")
         if against is None:
@@ -131,10 +133,11 @@ class _Batch:
     empty: list[str]
 
     @classmethod
-    def read(cls, calls: list[Call], settings: Settings) -> "_Batch":
+    def read(cls, calls: list[Call], settings: Settings, index: Index | None = None) -> "_Batch":
+        """`index` is where the calls are stored, if they are."""
         calls = mask_calls(calls) if settings.mask else calls
         bare = (Call(call.id, None, call.turns, place=call.place) for call in calls)
-        corpus = Corpus.to_store(bare, mask=False)
+        corpus = with_embeddings(Corpus.to_store(bare, mask=False), settings, index or calls)
         lengths = np.diff(corpus.transcripts.offsets)
         empty = [calls[row].id for row in np.flatnonzero(lengths == 0)]
         if empty:
@@ -157,13 +160,15 @@ def _new_groups(batch: _Batch, index: Index, settings: Settings, seed: int) -> C
     sampled, stored = batch.corpus.take(sample), index.sample(_STORED_SAMPLE, seed)
     is_whole_index = len(stored) < _STORED_SAMPLE
     stored = stored.take(sample_rows(stored, len(stored), seed))  # limits the copies of a text
+    stored = with_embeddings(stored, settings, index)
     with step("Looking for new themes"):
         found = find_new_themes(sampled, stored, settings, seed)
         probes = [
             batch.calls[row] for rows in found.members for row in sample[rows[:_PROBES_PER_GROUP]]
         ]
         if not is_whole_index and (missed := _undersampled_neighbours(probes, index, stored)):
-            stored = Corpus.join(stored, Corpus.to_store(index.calls(missed), mask=False))
+            more = Corpus.to_store(index.calls(missed), mask=False)
+            stored = Corpus.join(stored, with_embeddings(more, settings, index))
             found = find_new_themes(sampled, stored, settings, seed)
     groups = np.full(len(sample), NO_GROUP)
     shared = (

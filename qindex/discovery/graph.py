@@ -95,8 +95,8 @@ def renumber(groups: I64) -> I64:
 
 def _search(classifier: Classifier, calls: Corpus, k: int) -> tuple[I64, Vectors]:
     """The rows of each call's k nearest, padded with -1, and the calls as they were encoded."""
-    vectors = classifier.encode(calls.transcripts).vectors
-    return classifier.searcher.exact(vectors, k).rows, vectors
+    queries = classifier.encode(calls.transcripts, calls.embeddings)
+    return classifier.nearest(queries, k).rows, queries.vectors
 
 
 def _links(rows: I64, width: int) -> Matrix:

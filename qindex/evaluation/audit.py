@@ -62,16 +62,17 @@ def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVE
     neighbour_themes = np.full((len(rows), depth), -1)
 
     def check(piece: I64) -> tuple[list[Suspect], list[_Link]]:
-        queries = Queries.encode(calls.transcripts.take(piece), searcher.model)
+        own = calls.take(piece)
+        queries = Queries.encode(own.transcripts, searcher.model, own.embeddings)
         keys = reader.split_columns.keys
-        query = ShardQuery(queries.vectors, settings.k, settings.k)
+        query = ShardQuery(queries.vectors, settings.k, settings.k, queries.dense)
         found = searcher.search(query, efforts, RowFilter(keys=keys, excluded=keys[rows[piece]]))
         near = searcher.neighbours(found, 0, settings.k)
         nearest_themes = near.calls.themes[near.voters.rows[:, :depth]]
         neighbour_themes[piece, : nearest_themes.shape[1]] = nearest_themes
         copies = found.nearest.rows[:, :_CANDIDATE_COPIES]
         copies = np.where(copies < 0, -1, rows.searchsorted(copies))
-        doubted = _suspects(calls.take(piece), near.calls, near.calls.poll(near.voters, None))
+        doubted = _suspects(own, near.calls, near.calls.poll(near.voters, None))
         return list(doubted), list(_near_copies(calls, piece, copies, overlap))
 
     with step("Auditing", len(pieces)) as advance:

@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qindex.calls import Call
+from qindex.classify.fusion import choose_weights
 from qindex.corpus import Corpus, checked_call
-from qindex.errors import InputError
+from qindex.errors import InputError, UsageError
 from qindex.evaluation.baselines import BASELINES, Outcome, run_baseline
 from qindex.evaluation.metrics import Interval, wilson_interval
 from qindex.evaluation.significance import mcnemar
@@ -19,6 +21,7 @@ from qindex.evaluation.tuning import Tuner
 from qindex.inputs import as_new_calls
 from qindex.runtime.arrays import Bools, rows_of
 from qindex.runtime.progress import track
+from qindex.semantic.embedder import Embedder
 from qindex.settings import Settings, differences, load_settings
 
 SYSTEMS = (
@@ -128,8 +131,12 @@ def compare(
         str(system) if system in BASELINES else load_settings(system)
         for system in dict.fromkeys([*(SYSTEMS if systems is None else systems), *_ALWAYS_COMPARED])
     ]
-    manual = _Splits(*map(_corpus, (train, dev, test)))
-    conditions = _conditions(manual, None if asr is None else _Splits(*map(_corpus, asr)))
+    encoders = {each.encoder for each in contenders if isinstance(each, Settings)} - {""}
+    if len(encoders) > 1:
+        raise UsageError("the systems have different encoders; compare them one at a time")
+    read = partial(_corpus, embedder=Embedder.load(*encoders) if encoders else None)
+    manual = _Splits(*map(read, (train, dev, test)))
+    conditions = _conditions(manual, None if asr is None else _Splits(*map(read, asr)))
     return Comparison(
         [_run_condition(name, splits, contenders, tune) for name, splits in conditions.items()]
     )
@@ -143,7 +150,7 @@ def shuffled(calls: Corpus) -> Corpus:
     return replace(calls, transcripts=replace(transcripts, tokens=tokens))
 
 
-def _corpus(calls: Iterable[Call]) -> Corpus:
+def _corpus(calls: Iterable[Call], embedder: Embedder | None) -> Corpus:
     """Ids only break ties here, so a repeated id gets a suffix and is not refused."""
 
     def with_unique_ids() -> Iterator[Call]:
@@ -152,7 +159,7 @@ def _corpus(calls: Iterable[Call]) -> Corpus:
             seen[call.id] += 1
             yield call if seen[call.id] == 1 else replace(call, id=f"{call.id} #{seen[call.id]}")
 
-    return Corpus.to_store(with_unique_ids())
+    return Corpus.to_store(with_unique_ids(), embedder=embedder)
 
 
 def _conditions(manual: _Splits, asr: _Splits | None) -> dict[str, _Splits]:
@@ -178,11 +185,13 @@ def _run_condition(
     def run(contender: str | Settings) -> _Run:
         if isinstance(contender, str):
             return _Run(contender, run_baseline(contender, dev, test))
-        chosen = tuner.refine(contender) if tune else contender
+        start = choose_weights(contender, dev.training)
+        chosen = tuner.refine(start) if tune else start
         return _Run(
             contender.system,
             Outcome(differences(chosen, contender), tuner.correct(chosen), tester.correct(chosen)),
-            control.correct(chosen) if _uses_word_order(chosen) else None,
+            # Embeddings are of the text as it was said, so shuffling is no control for them.
+            control.correct(chosen) if _uses_word_order(chosen) and not chosen.encoder else None,
         )
 
     runs = list(map(run, track(contenders, f"Comparing {name}", len(contenders))))

@@ -22,7 +22,7 @@ Value = TypeVar("Value")
 
 # Each stage is cached on every setting but those that it is known to ignore. A setting that is
 # missing from these lists therefore costs some repeated work, and never gives a stale result.
-_UNUSED = {"system", "recall", "target_accuracy", "review_rate"}
+_UNUSED = {"system", "recall", "target_accuracy", "review_rate", "auto"}
 _VOTE = {"k", "vote", "ridge"}
 _SCORER = {"scores", "blend", "tf_power", "gini_power", "cost"}
 _DISTANCE = {"measure", "only_segment", "absent", "spread"}
@@ -99,7 +99,8 @@ class TrialRunner:
         classifier = Classifier.fit(self._split.training, vote_only, self._counts.get(key))
         if not settings.chunks:  # chunks depend on the vocabulary, so their counts are not reused
             self._counts[key] = classifier.quaternions
-        return _Search(classifier, classifier.encode(self._split.held_out.transcripts))
+        held_out = self._split.held_out
+        return _Search(classifier, classifier.encode(held_out.transcripts, held_out.embeddings))
 
     def _vote(self, settings: Settings) -> "_WeightedVoters":
         search = self._searches.get(settings, ignoring=_VOTE | _SCORER)
@@ -108,8 +109,8 @@ class TrialRunner:
 
     def _score(self, settings: Settings) -> F64 | None:
         model, _ = learn(self._split.training, settings, self._counts.get(_counts_key(settings)))
-        transcripts = self._split.held_out.transcripts
-        return model.scores(transcripts, model.count(transcripts))
+        held_out = self._split.held_out
+        return Queries.encode(held_out.transcripts, model, held_out.embeddings).scores()
 
 
 class _WeightedVoters(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from qindex.classify.fusion import DENSE_WEIGHTS, choose_weights
 from qindex.classify.held_out import tuning_folds
 from qindex.corpus import Corpus
 from qindex.errors import InputError
@@ -16,6 +17,7 @@ from qindex.index import Index, build
 from qindex.inputs import NewCalls, as_new_calls
 from qindex.runtime.arrays import Bools
 from qindex.runtime.progress import step
+from qindex.semantic.embedder import Embedder
 from qindex.settings import DEFAULT_SYSTEM, Settings, System, differences, settings_of
 
 # The first is the best on most corpora, so the others must clearly beat it.
@@ -62,8 +64,12 @@ def tuner(
     dev: NewCalls | None = None, system: System | None = None, **settings: Any
 ) -> Callable[[Corpus], Choice]:
     """The `tuner` argument of `build` and `build_sharded`. Its arguments are those of `tune`."""
-    mask = settings_of(system or DEFAULT_SYSTEM, settings).mask
-    held_out = None if dev is None else Corpus.to_store(as_new_calls(dev), mask=mask)
+    start, held_out = settings_of(system or DEFAULT_SYSTEM, settings), None
+    if start.encoder and system is None:
+        system = "semantic"
+    if dev is not None:
+        embedder = Embedder.load(start.encoder) if start.encoder else None
+        held_out = Corpus.to_store(as_new_calls(dev), mask=start.mask, embedder=embedder)
     return partial(choose_settings, dev=held_out, system=system, fixed=settings)
 
 
@@ -79,6 +85,7 @@ def choose_settings(
     """
     fixed = fixed or {}
     starts = [settings_of(each, fixed) for each in (_SYSTEMS if system is None else [system])]
+    starts = [choose_weights(start, corpus) for start in starts]
     splits = _folds(corpus) if dev is None else [Split.without_leaks(corpus, dev, "dev")]
     tuner = Tuner(splits)
     with step("Trying systems"):
@@ -159,6 +166,8 @@ def _grid(settings: Settings) -> Iterator[tuple[str, tuple[Any, ...]]]:
     if settings.measure == "weighted" and settings.scores != "linear":
         yield "segments", ("symmetric", "left-right", "speaker")
         yield "spread", (0.0, 0.25, 0.5, 0.75)
+    if settings.encoder:
+        yield "dense_weight", DENSE_WEIGHTS
     if settings.vote == "ridge":
         yield "ridge", (0.05, 0.15, 0.5)
         yield "k", (32, 100)

@@ -10,7 +10,8 @@ from qindex.calls import Call
 from qindex.classify.model import count_quaternions
 from qindex.corpus import Record, prepare_calls
 from qindex.quaternions.forward import ForwardIndex
-from qindex.runtime.arrays import I64, U32, U64
+from qindex.runtime.arrays import F16, I64, U32, U64
+from qindex.semantic.embedder import Embedder
 from qindex.settings import Settings
 from qindex.store.shard import Shard
 from qindex.store.texts import TextBlocks, TextWriter, Verify
@@ -45,18 +46,36 @@ class Batch(NamedTuple):
 
 
 class Analyser(NamedTuple):
-    """All that decides what is stored about a call."""
+    """All that decides what is stored about a call.
+
+    Attributes:
+        keeps_embeddings: whether the stored embeddings are this embedder's, for `reanalyse`.
+    """
 
     settings: Settings
     chunks: list[str]
+    embedder: Embedder | None = None
+    keeps_embeddings: bool = True
 
-    def analyse(self, calls: Sequence[Call]) -> Batch:
+    @classmethod
+    def for_settings(cls, settings: Settings, previous: Embedder | None = None) -> "Analyser":
+        """An analyser with no chunks yet. `previous` made the embeddings of any stored calls."""
+        if not settings.encoder:
+            return cls(settings, [])
+        is_unchanged = previous is not None and previous.name == settings.encoder
+        embedder = previous if previous and is_unchanged else Embedder.load(settings.encoder)
+        keeps = previous is not None and embedder.is_same(previous)
+        return cls(settings.changed(encoder=embedder.name), [], embedder, keeps)
+
+    def analyse(self, calls: Sequence[Call], embeddings: F16 | None = None) -> Batch:
         records = list(map(Record.from_call, calls))
         masked, transcripts = prepare_calls(calls, mask=self.settings.mask)
         for row, call in enumerate(masked):
             if call.metadata is not calls[row].metadata:
                 records[row] = Record.from_call(call)
         quaternions = count_quaternions(transcripts, self.settings, self.chunks)
+        if self.embedder and embeddings is None:
+            embeddings = self.embedder.embed(masked, transcripts)
         arrays = CallArrays(
             hash_texts([record.id for record in records]),
             transcripts.digests,
@@ -69,7 +88,7 @@ class Analyser(NamedTuple):
             rows=np.arange(len(calls)),
             records=records,
             arrays=arrays,
-            embeddings=None,
+            embeddings=embeddings,
             texts=texts.finish(),
             verify_text=lambda start, stop: None,
             terms=quaternions.terms,
@@ -78,7 +97,8 @@ class Analyser(NamedTuple):
 
     def reanalyse(self, shard: Shard, rows: I64) -> Batch:
         """Analyse stored calls again from their text."""
-        return self.analyse(shard.calls(rows))
+        stored = shard.embeddings if self.embedder and self.keeps_embeddings else None
+        return self.analyse(shard.calls(rows), None if stored is None else stored[rows])
 
 
 def stored_batch(shard: Shard, rows: I64) -> Batch:

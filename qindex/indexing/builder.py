@@ -32,7 +32,9 @@ _COPIED_WORDS, _ANALYSED_WORDS = 1 << 24, 1 << 19
 
 
 def build_shard(calls: Iterable[Call], analyser: Analyser) -> Shard:
-    return _build(in_parallel(analyser.analyse, in_batches(calls)), analyser.settings)
+    # Embedding a batch takes every core by itself, and shows its progress from this thread.
+    batches = (map if analyser.embedder else in_parallel)(analyser.analyse, in_batches(calls))
+    return _build(batches, analyser.settings)
 
 
 def merge_shards(shards: Sequence[Shard], analyser: Analyser, reanalyse: bool) -> Shard:

@@ -1,6 +1,7 @@
 """Fit the model on all the shards, and prepare each shard for search under it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from qindex import splits
 from qindex.classify.classifier import Classifier
 from qindex.classify.confidence import Confidence
+from qindex.classify.fusion import FEW_LABELS, UNLABELLED_SAMPLE, choose_weights, with_spreading
 from qindex.classify.held_out import fit_confidence
 from qindex.classify.model import Model, fit_chunks, needs_sample
 from qindex.corpus import Corpus
@@ -18,7 +20,7 @@ from qindex.indexing.builder import merge_shards
 from qindex.indexing.drafts import ORIGINS, Sink
 from qindex.quaternions.vectors import Norms
 from qindex.reader import IndexReader, group_hashes
-from qindex.runtime.arrays import I64
+from qindex.runtime.arrays import F16, I64
 from qindex.runtime.progress import step, track
 from qindex.search.approximate import ApproximateSearcher, Sketches
 from qindex.search.autotune import Trial, autotune
@@ -32,6 +34,7 @@ from qindex.text.vocabulary import Vocabulary
 
 _SKETCH_SAMPLE, _SKETCH_SEED = 10_000, 2
 _AUTOTUNE_QUERIES, _AUTOTUNE_SEED = 400, 3
+_SPREADING_SEED = 4
 
 Trials = tuple[Trial, ...]
 
@@ -50,10 +53,25 @@ class Fitter:
         sample = self._sample if needs_sample(settings) else Corpus.to_store([])
         chunks = fit_chunks(sample, settings)
         if chunks != self._analyser.chunks:
-            analyser, groups = Analyser(settings, chunks), [[each] for each in self._reader.shards]
+            analyser, groups = (
+                self._analyser._replace(chunks=chunks, keeps_embeddings=True),
+                [[each] for each in self._reader.shards],
+            )
             shards = rewrite(groups, analyser, executor, self._sink, reanalyse=True)
             self._reader = IndexReader(shards, executor)
-        return Model.fit(settings, self._reader.term_stats(), sample, chunks)
+        unlabelled = self._unlabelled_embeddings()
+        settings = choose_weights(settings, sample, unlabelled)
+        model = Model.fit(settings, self._reader.term_stats(), sample, chunks)
+        if settings.spreading and model.dense and unlabelled is not None:
+            model = with_spreading(model, sample, unlabelled)
+        return replace(model, embedder=self._analyser.embedder)
+
+    def _unlabelled_embeddings(self) -> F16 | None:
+        """A sample for label spreading, if the system has an encoder and few calls are labelled."""
+        if not (self._analyser.embedder and 0 < len(self._sample) <= FEW_LABELS):
+            return None
+        rows = self._reader.sample_rows(UNLABELLED_SAMPLE, _SPREADING_SEED, labelled=False)
+        return self._reader.call_labels(rows).embeddings if len(rows) else None
 
     def confidence(self) -> Confidence | None:
         if not len(self._sample):

@@ -44,7 +44,7 @@ class IvfPq:
         )
         quantiser = faiss.ProductQuantizer(DIMENSIONS, _QUANTISERS, _BITS)
         quantiser.cp.niter, quantiser.cp.min_points_per_centroid = _ITERATIONS, 1
-        with _one_thread():
+        with one_thread():
             means.train(sample)
             quantiser.train(sample)
         codebook = faiss.vector_to_array(quantiser.centroids).reshape(_CODEBOOK_SHAPE)
@@ -57,7 +57,7 @@ class IvfPq:
 
     def encode(self, sketches: F32) -> tuple[U32, U8]:
         index = self._empty_index()
-        with _one_thread():
+        with one_thread():
             lists = index.quantizer.assign(sketches, 1).ravel().astype(np.uint32)
             return lists, index.pq.compute_codes(sketches)
 
@@ -69,14 +69,14 @@ class IvfPq:
         """For each sketch the `size` best rows in its `probes` best lists, best first, then -1."""
         rows = np.full((len(sketches), 0), -1)
         if size and len(sketches):
-            with _one_thread():
+            with one_thread():
                 parameters = faiss.SearchParametersIVF(nprobe=probes)
                 _, rows = self._index.search(sketches, size, params=parameters)
         return rows
 
     def nearest_lists(self, sketches: F32, probes: int) -> I64:
         """For each sketch, its best lists."""
-        with _one_thread():
+        with one_thread():
             lists: I64 = self._index.quantizer.assign(sketches, probes)
         return lists
 
@@ -108,7 +108,7 @@ class IvfPq:
         lists = (
             self.lists.astype("<u4").view(np.uint8).reshape(-1, 4)[:, : plain.coarse_code_size()]
         )
-        with _one_thread():
+        with one_thread():
             plain.add_sa_codes(np.hstack([lists, self.codes]))
             fast = faiss.IndexIVFPQFastScan(plain)
         fast.referenced_objects = [plain]  # which owns the coarse quantiser
@@ -120,7 +120,7 @@ def list_count(calls: int) -> int:
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     """Keep OpenMP out: our own pool has the cores, and a forked child could hang in OpenMP's."""
     before = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(1)

@@ -69,7 +69,7 @@ class OnnxEncoder:
         """A row for each text. A text too long for the model is the mean of its parts."""
         parts = [(row, ids) for row, text in enumerate(texts) for ids in self._sequences(text)]
         parts.sort(key=lambda part: len(part[1]))
-        rows, pooled = [], []
+        rows, pooled = list[int](), list[F32]()
         # Sequences of equal length are batched together, so no work is spent on padding.
         for length, group in groupby(parts, key=lambda part: len(part[1])):
             group_rows, sequences = zip(*group, strict=True)
@@ -116,11 +116,11 @@ class OnnxEncoder:
 
 def _model_files(name: str) -> tuple[Path, Path, Path | None]:
     """The paths of the graph, the tokenizer and, if there is one, the pooling configuration."""
-    folder, graphs = Path(name), _GRAPHS
+    folder, graphs = Path(name), list(_GRAPHS)
     if not folder.is_dir():
         if folder.is_absolute() or name.startswith(".") or folder.exists():
             raise EncoderError(f"the encoder {name} is not a folder")
-        folder, graphs = _download(name), _GRAPHS[:1]
+        folder, graphs = _download(name), graphs[:1]
     graph = next((folder / file for file in graphs if (folder / file).is_file()), None)
     if graph is None or not (folder / _TOKENIZER).is_file():
         missing = _TOKENIZER if graph else _GRAPHS[0]

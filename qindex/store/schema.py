@@ -11,6 +11,7 @@ import numpy as np
 
 from qindex.classify.centroids import Centroids
 from qindex.classify.confidence import Confidence, Usual
+from qindex.classify.dense_scorer import DenseScorer
 from qindex.classify.linear import LinearModel
 from qindex.classify.model import Model
 from qindex.classify.naive_bayes import NaiveBayes
@@ -22,6 +23,7 @@ from qindex.search.autotune import Trial
 from qindex.search.inverted_index import Postings
 from qindex.search.ivfpq import IvfPq
 from qindex.search.projection import Projection
+from qindex.semantic.embedder import Embedder
 from qindex.settings import Settings
 from qindex.store.codecs import Array, Codec, Group, Json, Optional
 from qindex.store.columns import Column, Metadata
@@ -160,6 +162,15 @@ MODEL = Group(
         offsets=Array("offsets", np.uint32),
         themes=Array("themes", np.uint32),
         levels=Array("levels", np.uint8),
+    ),
+    embedder=Optional(Json("encoder", Embedder)),
+    dense=Optional(
+        Group(
+            "dense",
+            DenseScorer,
+            coefficients=Array("coefficients", np.float32, ndim=2),
+            intercepts=Array("intercepts", np.float32),
+        )
     ),
     centroids=Optional(
         Group(

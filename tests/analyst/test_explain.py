@@ -16,7 +16,7 @@ def call(id_, label, text):
 @pytest.mark.parametrize(
     ("system", "settings"),
     [
-        *((name, {}) for name in system_names()),
+        *((name, {}) for name in system_names(extras=False)),
         ("ssq", {"absent": "agree"}),
         ("weighted", {"scores": "centroid", "classes": {"thing": ["bag", "mobile phone"]}}),
     ],

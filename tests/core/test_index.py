@@ -26,7 +26,7 @@ def sample():
     return qindex.build(sample_calls(3000))
 
 
-@pytest.mark.parametrize("system", system_names())
+@pytest.mark.parametrize("system", system_names(extras=False))
 def test_every_system_builds_saves_loads_and_answers(system, tmp_path):
     index, asked = qindex.build(sample_calls(200), system), list(sample_calls(40, seed=1))
     index.save(tmp_path / "calls.h5")

@@ -47,7 +47,7 @@ def correct(row, train, calls):
 
 
 def test_the_default_is_every_system():
-    assert sorted(SYSTEMS) == sorted([*system_names(), "adaboost", "strong-svm"])
+    assert sorted(SYSTEMS) == sorted([*system_names(extras=False), "adaboost", "strong-svm"])
 
 
 def test_rows_agree_with_separate_runs(train, dev, test):

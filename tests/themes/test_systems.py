@@ -27,7 +27,7 @@ def scores_of(index, calls):
     return index.model.scores(queries.transcripts, queries.quaternions)
 
 
-@pytest.mark.parametrize("system", system_names())
+@pytest.mark.parametrize("system", system_names(extras=False))
 def test_every_system_saves_loads_and_beats_chance(system, train, test, tmp_path):
     index = qindex.build(train, system)
     index.save(tmp_path / "calls.h5")
