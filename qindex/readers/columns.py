@@ -8,7 +8,7 @@ from typing import Any
 
 from qindex.errors import InputError, UsageError
 from qindex.labels import column_key
-from qindex.readers.drafts import ContentError, column_option, some_of
+from qindex.readers.drafts import ContentError, column_option, quoted_columns, some_of
 
 
 def _names(listed: str) -> tuple[str, ...]:
@@ -194,7 +194,7 @@ class Columns:
         _refuse_predictions(names, roles)
         if missing := self.missing(roles):
             raise ContentError(
-                f"has no {missing[0]} column among {some_of(list(filter(None, names)), 12)}; "
+                f"has no {missing[0]} column among {quoted_columns(names)}; "
                 f"name it with {column_option(missing[0])}"
             )
         if rows is None:

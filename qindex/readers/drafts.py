@@ -39,6 +39,15 @@ def excerpt(text: str | bytes) -> str:
     return re.sub(r"(\\x..)|\d", lambda found: found[1] or "#", repr(text).removeprefix("b"))
 
 
+def quoted_columns(names: Sequence[str]) -> str:
+    """Column names for a message. In a file with no header they are a caller's words."""
+    shown = [
+        "…" if "@" in name or len(name.split()) > 6 or len(re.findall(r"\d", name)) > 3 else name
+        for name in filter(None, names)
+    ]
+    return some_of(shown, 12)
+
+
 def some_of(names: Sequence[str], shown: int = 5) -> str:
     """The first few names, for a message that has to stay one line."""
     lines = (" ".join(name.splitlines()) for name in names[:shown])

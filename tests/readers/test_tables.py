@@ -295,3 +295,16 @@ def test_an_error_quotes_no_digits(write):
     with pytest.raises(InputError, match="near '#########") as caught:
         list(read(write("a.jsonl", '{"text": "my card is 5500005555555559" oops}')))
     assert "5559" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "a1,card 5500005555555559,ann@example.org\n"),
+        ("a.json", '{"a1": 1, "5500005555555559": "my bag", "ann@example.org": 2}'),
+    ],
+)
+def test_a_row_that_is_taken_for_a_header_is_not_quoted(write, name, content):
+    with pytest.raises(InputError, match="a1, …, …;") as caught:
+        list(read(write(name, content)))
+    assert "5559" not in str(caught.value)

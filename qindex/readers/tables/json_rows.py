@@ -12,7 +12,7 @@ from qindex.calls import Turn
 from qindex.labels import column_key
 from qindex.readers.cells import decode_json
 from qindex.readers.columns import Columns, Layout, PredictionsError, Rows
-from qindex.readers.drafts import ContentError, column_option, some_of
+from qindex.readers.drafts import ContentError, column_option, quoted_columns
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch, in_lists, one_row
 from qindex.readers.transcripts import services
@@ -174,10 +174,11 @@ def _unknown_shape(record: dict[str, Any]) -> ContentError:
     fix = 'convert it to JSON Lines, with each call as {"id": …, "text": …}'
     for key, value in record.items():
         is_turns = _holds_objects(value) and value[0].keys() >= {"speaker", "text"}
-        if is_turns or (isinstance(value, str) and " " in value.strip()):
+        is_prose = isinstance(value, str) and " " in value.strip()
+        if (is_turns or is_prose) and quoted_columns([key]) == key:
             fix = f"if {key!r} is the whole call, pass {column_option('text', key)}, or else {fix}"
             break
-    keys = some_of(list(record), 12) or "no keys"
+    keys = quoted_columns(list(record)) or "no keys"
     return ContentError(f"is JSON of an unknown shape, with {keys}; {fix}")
 
 

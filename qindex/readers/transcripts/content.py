@@ -10,7 +10,7 @@ import msgspec
 from qindex.calls import Turn
 from qindex.readers.cells import as_text, decode_json
 from qindex.readers.columns import Columns, Layout, Rows
-from qindex.readers.drafts import ContentError, column_option, some_of
+from qindex.readers.drafts import ContentError, column_option, quoted_columns
 from qindex.readers.limits import check_call_length
 from qindex.readers.transcripts import services
 from qindex.readers.transcripts.dialogue import turns_of_text
@@ -45,7 +45,7 @@ def turns_of(value: Any, columns: Columns) -> list[Turn]:
     if service := services.recognise(value):
         return service.turns(value)
     raise ContentError(
-        f"its text is JSON of an unknown shape, with {some_of(list(value))}; "
+        f"its text is JSON of an unknown shape, with {quoted_columns(list(value))}; "
         "give text or a list of turns"
     )
 
@@ -107,6 +107,6 @@ def _turn_layout(keys: tuple[str, ...], columns: Columns) -> Layout:
         if (layout := columns.layout(keys, Rows.TURNS_OF_ONE_CALL)).row_is_turn:
             return layout
     raise ContentError(
-        f"has a turn with no text among {some_of(keys) or 'its keys'}; "
+        f"has a turn with no text among {quoted_columns(keys) or 'its keys'}; "
         f"add it, or name it with {column_option('text')}"
     )
