@@ -90,8 +90,12 @@ class ReviewStore:
     """
 
     def __init__(self, index_path: Path) -> None:
-        self._index_path = Path(os.path.realpath(index_path))
-        self.path = self._index_path.with_name(f"{self._index_path.name}.review")
+        self._index_path = index_path
+
+    @property
+    def path(self) -> Path:
+        """Beside the file that the index's path leads to now, which a link may change."""
+        return Path(f"{os.path.realpath(self._index_path)}.review")
 
     def batches(self) -> list[Batch]:
         """Newest first."""

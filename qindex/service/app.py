@@ -12,14 +12,11 @@ from qindex.errors import UsageError
 from qindex.review_store import ReviewStore
 from qindex.service import api, workbench
 from qindex.service.access import AccessPolicy
+from qindex.service.defaults import DEFAULT_HOST, DEFAULT_MAX_BODY_MB, DEFAULT_MAX_CALLS
 from qindex.service.errors import EXPECTED_ERRORS, error_response
 from qindex.service.live_index import LiveIndex
 from qindex.service.middleware import Guard
 from qindex.service.state import Service
-
-DEFAULT_HOST = "127.0.0.1"
-DEFAULT_MAX_BODY_MB = 32
-DEFAULT_MAX_CALLS = 10_000
 
 
 def create_app(

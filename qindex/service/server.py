@@ -5,15 +5,19 @@ import secrets
 import socket
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from importlib.util import find_spec
 from os import PathLike
 from urllib.parse import quote
 
-import uvicorn
-
 from qindex.errors import UsageError
-from qindex.service.app import DEFAULT_HOST, DEFAULT_MAX_BODY_MB, DEFAULT_MAX_CALLS, create_app
+from qindex.service.defaults import (
+    DEFAULT_HOST,
+    DEFAULT_MAX_BODY_MB,
+    DEFAULT_MAX_CALLS,
+    DEFAULT_PORT,
+)
 
-DEFAULT_PORT = 8000
+_EXTRA = ("fastapi", "python_multipart", "uvicorn")
 _LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -46,8 +50,15 @@ def serve(
 
     Raises:
         IndexFileError: the index cannot be read.
-        UsageError: the address cannot be listened on, or the token is not usable.
+        UsageError: the extra is not installed, the address cannot be listened on, or the token
+            is not usable.
     """
+    if not all(map(find_spec, _EXTRA)):
+        raise UsageError("serving needs the `serve` extra; in the checkout, pip install '.[serve]'")
+    import uvicorn
+
+    from qindex.service.app import create_app
+
     given = token if token is not None else os.environ.get("QINDEX_TOKEN") or None
     token = secrets.token_urlsafe(24) if given is None else given
     app = create_app(

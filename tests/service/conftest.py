@@ -16,7 +16,7 @@ import uvicorn
 
 import qindex
 from qindex.sample import sample_calls, write_calls
-from qindex.service import create_app
+from qindex.service.app import create_app
 
 TOKEN = "a-token-for-tests"
 

@@ -4,12 +4,15 @@ import http.client
 import re
 import signal
 import socket
+import subprocess
+import sys
 
 import httpx
 import pytest
 
 import qindex
-from qindex.service import api, create_app, workbench
+from qindex.service import api, workbench
+from qindex.service.app import create_app
 
 ROUTES = [
     (method, re.sub(r"\{.*?\}", "1", route.path))
@@ -142,3 +145,11 @@ def test_a_port_in_use_and_a_missing_index_are_one_line_errors(original, run):
         printed = run("serve", original, "--port", taken.getsockname()[1], code=2)
     assert "in use" in printed.err
     assert "nowhere.h5" in run("serve", "nowhere.h5", "--port", 0, code=1).err
+
+
+def test_without_the_extra_only_serving_fails(original):
+    script = (
+        "import sys; sys.modules['fastapi'] = None; from qindex import serve; serve(sys.argv[1])"
+    )
+    done = subprocess.run([sys.executable, "-c", script, original], capture_output=True, text=True)
+    assert "UsageError: serving needs the `serve` extra" in done.stderr

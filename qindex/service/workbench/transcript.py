@@ -11,7 +11,6 @@ from qindex.results import Span
 from qindex.text.folding import fold_word
 from qindex.text.tokenizer import words_of
 
-_COLOURS = 4  # in the style sheet
 # Cuts text at spaces, at ASCII and typographic punctuation, and around each Chinese or Japanese
 # character. What is a word is still the tokenizer's decision.
 _UNSPACED = "\u3000-\u3096\u3400-\u9fff\uff01-\uff0f\uff1a-\uff1f"
@@ -40,8 +39,11 @@ class TimelinePart(NamedTuple):
 
 def timeline_of(result: Result) -> list[TimelinePart]:
     """The spans of every theme, in spoken order."""
+    # The first two colours match the highlights of the words for the theme and for its rival.
+    rival = result.explanation.rival if result.explanation else None
+    colours = {rival: 1, result.label: 0}
     parts = [
-        TimelinePart(theme.label, number % _COLOURS, span)
+        TimelinePart(theme.label, colours.get(theme.label, 2 + number % 2), span)
         for number, theme in enumerate(result.themes or ())
         for span in theme.spans
     ]
