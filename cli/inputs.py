@@ -88,11 +88,13 @@ def reading(
     encoding: str | None = None,
     skip_bad: bool = False,
     requests: bool = False,
+    partial: bool = False,
     shares_labels: bool = False,
 ) -> Iterator["Reading"]:
     """Read calls for a command, which does its work inside, and exit with 3 after any skip.
 
     With `requests`, each line of a pipe is a request, and a bad one is answered on standard output.
+    With `partial`, each line of a pipe is the next turn of a call in progress.
     With `shares_labels`, the table of labels may be meant for the command's other inputs.
     """
     calls = qindex.read(
@@ -101,8 +103,9 @@ def reading(
         columns=column_names(columns),
         metadata=_metadata_names(metadata),
         encoding=encoding,
-        on_skip=_report_skip if skip_bad else None,
+        on_skip=(_answer_skip if requests else _report_skip) if skip_bad else None,
         requests=requests,
+        partial=partial,
     )
     calls.needs_label_match = not shares_labels
     try:
@@ -117,11 +120,14 @@ def reading(
 
 
 def _report_skip(error: InputError) -> None:
+    say(f"Skipped {with_flags(error)}")
+
+
+def _answer_skip(error: InputError) -> None:
     from qindex.readers import RequestError
 
-    message = with_flags(error)
-    say(f"Skipped {message}")
+    _report_skip(error)
     if isinstance(error, RequestError):
-        reply = {"id": error.id, "status": "error", "error": message}
+        reply = {"id": error.id, "status": "error", "error": with_flags(error)}
         sys.stdout.buffer.write(f"{json.dumps(reply)}\n".encode())
         sys.stdout.buffer.flush()

@@ -78,7 +78,7 @@ def summarise(commit: Commit, reader: IndexReader) -> Summary:
     return Summary(
         format_version=commit.format_version,
         calls=stats.size,
-        labelled=stats.labelled,
+        labelled=int(np.count_nonzero(reader.themes()[1][reader.live_rows] >= 0)),
         added_since_fit=stats.size - commit.fitted_calls,
         words=sum(each.words for each in counts),
         vocabulary=model.vocabulary.size,

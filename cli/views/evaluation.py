@@ -13,9 +13,11 @@ if TYPE_CHECKING:
 
 _MAIN_CONFUSIONS = 8
 _THEME_SET_LINES: dict[str, Callable[["Figures"], str]] = {
-    "all themes: exact set": lambda f: percent(f.theme_sets and f.theme_sets.exact_set_rate),
-    "all themes: micro-F1": lambda f: percent(f.theme_sets and f.theme_sets.micro_f1),
-    "all themes: macro-F1": lambda f: percent(f.theme_sets and f.theme_sets.macro_f1),
+    "all themes: exact set": lambda f: percent(
+        f.theme_sets.exact_set_rate if f.theme_sets else None
+    ),
+    "all themes: micro-F1": lambda f: percent(f.theme_sets.micro_f1 if f.theme_sets else None),
+    "all themes: macro-F1": lambda f: percent(f.theme_sets.macro_f1 if f.theme_sets else None),
 }
 
 

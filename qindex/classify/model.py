@@ -150,7 +150,7 @@ def learn(
     with step("Counting words"):
         if counted is None or settings.chunks:
             counted = count_quaternions(corpus.transcripts, settings, chunks)
-        stats = count_term_stats(counted, corpus.labels)
+        stats = count_term_stats(counted, corpus.labels, corpus.other_labels)
     return Model.fit(settings, stats, sample, chunks), counted
 
 

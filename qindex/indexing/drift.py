@@ -33,7 +33,8 @@ def refit_reason(reader: IndexReader, vocabulary: Vocabulary, fitted: int) -> st
         return f"{unseen:.0%} of the added calls' words are new to the index"
     names, themes = reader.themes()
     known = {names[theme] for theme in np.unique(themes[:fitted]).tolist() if theme >= 0}
+    new = set(names) - known
     for name, theme in sorted(added.themes.items(), key=lambda item: -item[1].size):
-        if name not in known and theme.size >= _FEWEST_TO_JUDGE:
+        if name in new and theme.size >= _FEWEST_TO_JUDGE:
             return f"the theme {name!r} is new to the index"
     return None

@@ -1,6 +1,8 @@
 """Count how often each theme uses each term, and add up the counts of several shards."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +15,35 @@ from qindex.runtime.threads import in_parallel, thread_count
 from qindex.text.vocabulary import TermStats, ThemeStats
 
 
-def count_term_stats(quaternions: Quaternions, labels: Sequence[str | None]) -> TermStats:
+def count_term_stats(
+    quaternions: Quaternions,
+    labels: Sequence[str | None],
+    other_labels: Sequence[Sequence[str]] = (),
+) -> TermStats:
     """The statistics of calls in memory, in their own term numbering."""
     names = Numbering[str | None]()
     members = dict(zip(names, group_rows(names.of(labels)), strict=False))
     # Any segments will do, because only the occurrences are read.
-    return count_members(ForwardIndex.pack(quaternions, "symmetric"), quaternions.terms, members)
+    forward = ForwardIndex.pack(quaternions, "symmetric")
+    stats = count_members(forward, quaternions.terms, members)
+    return with_other_labels(stats, forward, enumerate(other_labels))
+
+
+def with_other_labels(
+    stats: TermStats, forward: ForwardIndex, labelled: Iterable[tuple[int, Sequence[str]]]
+) -> TermStats:
+    """Count some rows under their further labels too. Each is still one call for IDF."""
+    rows_of_theme: dict[str | None, list[int]] = defaultdict(list)
+    for row, labels in labelled:
+        for label in labels:
+            rows_of_theme[label].append(row)
+    if not rows_of_theme:
+        return stats
+    members = {name: np.array(rows) for name, rows in rows_of_theme.items()}
+    themes = dict(stats.themes)
+    for name, theme in count_members(forward, stats.terms, members).themes.items():
+        themes[name] = _added(themes[name], theme) if name in themes else theme
+    return replace(stats, themes=dict(sorted(themes.items())))
 
 
 def count_members(

@@ -78,7 +78,8 @@ def extension(name: str) -> str:
 
 def read_drafts(source: Source) -> Iterator[Draft]:
     with _system_errors():
-        if source.context.requests and source.is_pipe and not opens_a_document(source):
+        is_by_line = source.context.requests or source.context.partial
+        if is_by_line and source.is_pipe and not opens_a_document(source):
             yield from read_requests(source)
             return
         source.format = source.format or _format_of(source)

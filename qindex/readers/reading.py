@@ -37,6 +37,7 @@ def read(
     encoding: str | None = None,
     on_skip: Callable[[InputError], object] | None = None,
     requests: bool = False,
+    partial: bool = False,
 ) -> "Reading":
     """Read calls, lazily and in order.
 
@@ -52,6 +53,8 @@ def read(
             one raises `InputError`.
         requests: take each line of a pipe for one whole call in JSON, for a client that awaits
             an answer to each. A bad line is a `RequestError`.
+        partial: take each line of a pipe for the next turn of a call in progress, and give that
+            call so far.
 
     Returns:
         An iterator of calls, which raises `InputError` when it meets bad input.
@@ -69,7 +72,9 @@ def read(
         if not _is_input(given):
             raise UsageError(f"cannot read a {type(given).__name__}; give a path or a data frame")
     kept = [metadata] if isinstance(metadata, str) else metadata
-    return Reading(inputs, labels, Context(Columns(columns, kept), encoding, on_skip, requests))
+    return Reading(
+        inputs, labels, Context(Columns(columns, kept), encoding, on_skip, requests, partial)
+    )
 
 
 def _is_input(value: object) -> bool:
@@ -161,7 +166,7 @@ class Reading(Iterator[Call]):
 
     def end(self) -> None:
         """Check what can be known only when every file has been read."""
-        if self.findings.formats and not self.context.requests:
+        if self.findings.formats and not (self.context.requests or self.context.partial):
             self.context.columns.check_all_found()
         if self.join and self.needs_label_match:
             self.join.check_matched("the table" if is_frame(self.table) else str(self.table))

@@ -11,6 +11,7 @@ from qindex.readers.cells import as_name, decode_json
 from qindex.readers.columns import Rows
 from qindex.readers.drafts import ContentError, Draft
 from qindex.readers.limits import MAX_LINE_CHARACTERS
+from qindex.readers.live import OpenCalls
 from qindex.readers.sources import Source
 from qindex.readers.tables.delimited import is_header
 from qindex.readers.tables.json_rows import record_of
@@ -51,19 +52,28 @@ def opens_a_document(source: Source) -> bool:
     if _OPENS_A_DOCUMENT.match(line):
         return True
     is_dialogue = ":" in line and likeness(line.partition(":")[0]) is Likeness.ROLE
+    if is_dialogue and source.context.partial:
+        return False
     return not line.startswith("{") and (is_dialogue or is_header(line, source.context.columns))
 
 
 def read_requests(source: Source) -> Iterator[Draft]:
     """A draft or a skipped `RequestError` for each line that is not blank, as soon as it ends."""
     source.format = "JSON Lines"
+    in_progress = OpenCalls(source)
     for number, line in enumerate(_byte_lines(source.bytes), 1):
         if not line.strip():
+            in_progress.end_unnamed()
             continue
         value = None
         try:
-            value = decode_json(_text_of(line, source.context.encoding))
-            draft = draft_of_record(value, source)
+            text = _text_of(line, source.context.encoding)
+            if not source.context.partial:
+                draft = draft_of_record(value := decode_json(text), source)
+            elif text.lstrip().startswith("{"):
+                draft = in_progress.add_record(value := decode_json(text))
+            else:
+                draft = in_progress.add_text(text)
             cleaned(draft.turns)  # so that its refusal is a `RequestError` too
         except ContentError as fault:
             error = RequestError(f"{source.place(f'line {number}')}: {fault}")

@@ -52,6 +52,7 @@ class Context:
     encoding: str | None = None
     on_skip: Callable[[InputError], object] | None = None
     requests: bool = False
+    partial: bool = False
     findings: Findings = field(default_factory=Findings)
 
     def __post_init__(self) -> None:

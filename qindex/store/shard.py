@@ -12,7 +12,7 @@ from qindex.calls import Call, Turn
 from qindex.corpus import CallLabels, Record
 from qindex.errors import IndexFileError
 from qindex.quaternions.forward import ForwardIndex
-from qindex.quaternions.term_stats import count_members
+from qindex.quaternions.term_stats import count_members, with_other_labels
 from qindex.runtime.arrays import I64, U32, U64, Bools, Objects, group_rows
 from qindex.search.approximate import Sketches
 from qindex.search.inverted_index import Postings
@@ -233,7 +233,10 @@ class Shard:
         groups = group_rows(self.labels.codes[rows] + 1)
         names = [None, *self.labels.values]
         members = {name: rows[each] for name, each in zip(names, groups, strict=False) if len(each)}
-        return count_members(self.forward, self.terms, members)
+        stats = count_members(self.forward, self.terms, members)
+        several = rows[self.other_labels.codes[rows] >= 0]
+        others = zip(several.tolist(), self.other_labels.take(several), strict=True)
+        return with_other_labels(stats, self.forward, others)
 
     # The datasets themselves
 
