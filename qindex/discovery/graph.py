@@ -20,7 +20,7 @@ NEIGHBOURS = 15
 _WEIGHTING_RESOLUTION = 1.5
 # A fine partition has a resolution of one for this many calls, so its communities keep about the
 # same size however many calls there are.
-_CALLS_PER_RESOLUTION = 300
+_CALLS_PER_RESOLUTION = 180
 _MIN_FINE_RESOLUTION = 6.0
 
 

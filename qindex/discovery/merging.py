@@ -1,7 +1,7 @@
 """Agglomerative merging of small communities into themes.
 
 No one Leiden resolution suits both six large themes and sixty small ones. So the graph is first
-cut too finely, and the pieces are merged by a similarity that does not depend on their sizes.
+cut too finely, and the pieces are merged by how alike their words are.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,8 @@ from qindex.discovery.graph import CallGraph, membership, renumber
 from qindex.runtime.arrays import F64, I64
 
 # Groups at least this similar are one theme. Chosen on the train and dev splits of seven corpora.
-SAME_THEME = 0.177
+_SAME_THEME = 0.24
+_OFFSHOOT_POWER = 0.2
 _LINK_POWER = 0.15
 _LINK_SMOOTHING = 0.002
 _MIN_COHESION = 1e-4
@@ -77,16 +78,24 @@ class GroupSums:
 def merge_communities(graph: CallGraph, communities: I64, count: int | None, min_size: int) -> I64:
     """Merge the most similar pair until `count` groups are left, and return each call's group.
 
-    Without a count, merging stops at the similarity `SAME_THEME`. Before it stops, each group of
-    under `min_size` calls joins the one that is most like it.
+    Without a count, merging stops at a fixed similarity. A small group is then favoured to join
+    a far larger one, as it is more often an offshoot than a theme. Before merging stops, each group
+    of under `min_size` calls joins the one that is most like it.
     """
     sums, groups = GroupSums.from_graph(graph, communities), communities.copy()
-    table = np.array([sums.similarities(group) for group in range(len(sums.sizes))])
+
+    def similarities(group: int) -> F64:
+        ratios = np.maximum(sums.sizes, 1) / sums.sizes[group]
+        favour = np.maximum(ratios, 1 / ratios) ** (_OFFSHOOT_POWER if count is None else 0)
+        favoured: F64 = sums.similarities(group) * favour
+        return favoured
+
+    table = np.array([similarities(group) for group in range(len(sums.sizes))])
     for left in range(len(table), count or 1, -1):
         kept, absorbed = divmod(int(table.argmax()), len(table))
         small = np.flatnonzero((sums.sizes > 0) & (sums.sizes < min_size))
         is_done = (
-            table[kept, absorbed] < SAME_THEME if count is None else left - len(small) <= count
+            table[kept, absorbed] < _SAME_THEME if count is None else left - len(small) <= count
         )
         if is_done:
             if not len(small):
@@ -95,6 +104,6 @@ def merge_communities(graph: CallGraph, communities: I64, count: int | None, min
             kept = int(table[absorbed].argmax())
         sums.merge(kept, absorbed)
         groups[groups == absorbed] = kept
-        table[kept] = table[:, kept] = sums.similarities(kept)
+        table[kept] = table[:, kept] = similarities(kept)
         table[absorbed] = table[:, absorbed] = -np.inf
     return renumber(groups)

@@ -23,7 +23,7 @@ def write_trends_table(trends: Trends, path: str | PathLike[str]) -> None:
         OSError: the file cannot be written.
     """
     last = max(trends.periods, default=None)
-    changes = {
+    changes: dict[tuple[str, ...], str] = {
         (trends.by, str(last), shift.kind, shift.name): (
             "up" if shift.after.share > shift.before.share else "down"
         )
