@@ -38,7 +38,7 @@ def assign_ids(drafts: IndexReader, stored: IndexReader, sink: Sink) -> IndexRea
         InputError: two new calls were given the same id.
     """
     drafts = _renamed(drafts, _numbered_stems(drafts), sink)
-    if len(stored):
+    if len(stored) and len(drafts):
         drafts = _renamed(drafts, _file_ids(drafts, stored), sink)
     places: dict[str, str] = {}
     for call in _new_calls(drafts, _repeated_hashes(drafts)):

@@ -126,6 +126,11 @@ def test_changes_reach_the_file_and_the_next_request(client, path):
     assert client.get(url).status_code == 404
 
 
+def test_an_empty_batch_is_no_error(reader):
+    assert reader.post("/query", json={"calls": []}).json() == {"results": []}
+    assert reader.post("/add", json={"calls": []}).json()["added"] == 0
+
+
 def test_a_doubtful_theme_can_be_confirmed(client):
     body = {"calls": [{"id": "a", "label": "itinerery", "text": LOST}]}
     assert client.post("/add", json=body).status_code == 422
