@@ -19,6 +19,7 @@ from qindex.readers.drafts import ContentError, Draft, some_of
 from qindex.readers.folders import STANDARD_INPUT, File, Input, is_batch_name
 from qindex.readers.formats import EXTENSIONS, read_table
 from qindex.readers.sources import Context, Source
+from qindex.readers.tables.label_sheets import UNLABELLED
 
 T = TypeVar("T")
 
@@ -35,11 +36,15 @@ _KIND_OF_FILE = re.compile(
 
 
 class LabelRow(NamedTuple):
-    """What a table of labels says about one id, in one row or in several."""
+    """What a table of labels says about one id, in one row or in several.
+
+    With `unlabels`, the call loses any label that its own file gives it.
+    """
 
     labels: tuple[str, ...]
     group: str | None
     metadata: dict[str, Any]
+    unlabels: bool = False
 
 
 def read_labels(
@@ -93,7 +98,7 @@ def label_rows(given: Input, context: Context, *, merge_rows: bool = True) -> di
         raise source.error(fault) from None
     theme = commonest_spellings(Counter(label for row in rows.values() for label in row.labels))
     return {
-        key: LabelRow(tuple(map(theme.__getitem__, row.labels)), row.group, row.metadata)
+        key: row._replace(labels=tuple(map(theme.__getitem__, row.labels)))
         for key, row in rows.items()
     }
 
@@ -106,6 +111,9 @@ def _add_row(
     merge_rows: bool,
 ) -> None:
     roles = layout.roles
+    if cells[roles["label"]] is UNLABELLED:
+        rows.setdefault(cells[roles["id"]], LabelRow((), None, {}, unlabels=True))
+        return
     key, labels = as_name(cells[roles["id"]], "id"), as_labels(cells[roles["label"]], source.note)
     if key is None:
         if labels:
@@ -286,6 +294,8 @@ class LabelJoin:
         if key:
             self.used.add(key)
             draft.group, draft.metadata = row.group or draft.group, draft.metadata | row.metadata
+        if row.unlabels:
+            draft.labels = ()
         if not row.labels:
             self.calls_without_row.append(call_id)
             return

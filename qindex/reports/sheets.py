@@ -25,8 +25,8 @@ CELL_CHARACTERS = 16_000
 def write_group_sheet(discovery: "Discovery", path: str | PathLike[str]) -> None:
     """Write a row for each group, with a blank label to fill in.
 
-    The filled sheet is a table of labels for `read`. It lists the ids of each group, except those
-    on its edge.
+    The filled sheet is a table of labels for `read`. It leaves the calls on a group's edge
+    unlabelled.
 
     Raises:
         UsageError: the name does not end in .csv.
@@ -37,7 +37,8 @@ def write_group_sheet(discovery: "Discovery", path: str | PathLike[str]) -> None
         texts = group.name, ", ".join(group.words + group.phrases), "\n\n".join(group.examples)
         name, words, examples = map(as_typed, texts)
         figures = f"group {group.number}", "", name, str(group.size)
-        rows.append([*figures, words, examples, *_id_cells(group.core)])
+        ids = _id_cells("core", group.core) + _id_cells("edge", group.edge)
+        rows.append([*figures, words, examples, *ids])
     write_sheet(path, GROUP_COLUMNS, rows, MORE_IDS)
 
 
@@ -107,8 +108,8 @@ def _header(columns: Sequence[str], overflow: str, width: int) -> list[str]:
     return [*columns, *(f"{overflow}{part + 1}" for part in range(width - len(columns)))]
 
 
-def _id_cells(ids: Sequence[str]) -> list[str]:
-    """The ids as JSON lists that each fit in a cell. A spreadsheet leaves JSON as it is."""
+def _id_cells(kind: str, ids: Sequence[str]) -> list[str]:
+    """The ids as JSON objects that each fit in a cell. A spreadsheet leaves JSON as it is."""
     cells: list[list[str]] = [[]]
     length = 0
     for quoted in map(as_json, ids):
@@ -117,4 +118,4 @@ def _id_cells(ids: Sequence[str]) -> list[str]:
             length = 0
         cells[-1].append(quoted)
         length += len(quoted) + 1
-    return [f"[{','.join(cell)}]" for cell in cells]
+    return [f'{{"{kind}":[{",".join(cell)}]}}' for cell in cells if cell]

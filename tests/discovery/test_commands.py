@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import qindex
+from qindex import Call, Turn
 from qindex.sample import write_calls
 
 KNOWN = {"train": 70, "hotel": 60, "refund": 50, "bill": 40}
@@ -52,6 +53,16 @@ def test_three_commands_lead_from_a_folder_to_an_answer(make_calls, run):
     labels = [call.label for call in sorted(qindex.load("calls.h5").calls(), key=lambda c: c.id)]
     assert labels == ["travel"] * 130 + ["refunds"] * 50 + [None] * 40
     assert "refunds" in run("query", "calls.h5", "--text", "refund refunda", "--top", 0).out
+
+
+def test_the_sheet_replaces_unusable_labels_also_where_it_gives_none(make_calls, run):
+    calls = [*make_calls({"train": 40, "hotel": 30}), Call("odd", None, [Turn("", "xyzzy")])]
+    write_calls([replace(call, label="other") for call in calls], "calls.jsonl")
+    run("discover", "calls.jsonl", "-o", "groups.csv")
+    train, hotel = read_sheet("groups.csv")
+    save_sheet("groups.csv", [train | {"label": "train"}, hotel])
+    labels = [call.label for call in qindex.read("calls.jsonl", labels="groups.csv")]
+    assert labels == ["train"] * 40 + [None] * 31
 
 
 def test_a_group_too_large_for_one_cell_comes_back_whole(make_calls, run):

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -19,7 +18,10 @@ AUDIT_COLUMNS = (
     "id", "label", "current", "suggested", "current_vote", "suggested_vote", "text",
 )  # fmt: skip
 
-_IDS = msgspec.json.Decoder(list[str])
+# In place of a label: the call gets none, not even one that its own file gives it.
+UNLABELLED = object()
+
+_IDS = msgspec.json.Decoder(dict[Literal["core", "edge"], list[str]])
 
 
 def expanding_labels(batches: Iterable[Batch], source: Source) -> Iterator[Batch]:
@@ -39,7 +41,7 @@ def expanding_labels(batches: Iterable[Batch], source: Source) -> Iterator[Batch
 
 
 def _group_labels(batches: list[Batch], source: Source) -> Iterator[Batch]:
-    """A row for each call of each named group."""
+    """A row for each call. Those on an edge, or in a group with no name, are `UNLABELLED`."""
     if all(is_blank(label) for batch in batches for label in _guardless(batch, "label")):
         raise ContentError("names no group; type a name for each in the column 'label'")
     for batch in batches:
@@ -49,16 +51,16 @@ def _group_labels(batches: list[Batch], source: Source) -> Iterator[Batch]:
             if name == "call_ids" or name.startswith(MORE_IDS)
         ]
         for row, label in enumerate(_guardless(batch, "label")):
-            if is_blank(label):
-                continue
-            cells = [str(column[row]) for column in lists if not is_blank(column[row])]
             try:
-                ids = list(chain.from_iterable(map(_IDS.decode, cells)))
+                parts = [_IDS.decode(str(each[row])) for each in lists if not is_blank(each[row])]
             except msgspec.MsgspecError:
                 fault = "its call_ids are damaged; copy the names into a fresh sheet"
                 raise ContentError(fault, batch.where(row)) from None
-            numbers = [batch.numbers[row]] * len(ids)
-            yield _labels_batch(batch, ids, [label] * len(ids), numbers, source)
+            for part in parts:
+                for kind, ids in part.items():
+                    given = UNLABELLED if kind == "edge" or is_blank(label) else label
+                    numbers = [batch.numbers[row]] * len(ids)
+                    yield _labels_batch(batch, ids, [given] * len(ids), numbers, source)
 
 
 def _spread_over_new_groups(batches: list[Batch]) -> Iterator[Batch]:
