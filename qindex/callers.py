@@ -1,16 +1,17 @@
 """Tell callers apart and spot names, so that a name is never shown as a sign of a theme."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from statistics import median
 from typing import Any
 
 _CALLER_COLUMN = re.compile(
     r"(?:customer|cust|caller|client|account|member|subscriber|user|phone|ani|msisdn|group)"
     r"(?:id|number|no|ref|name|phone)?"
 )
-# A column with fewer distinct values than this share of the calls holds teams or brands.
-_MIN_DISTINCT_SHARE = 0.05
-_FEW_CALLS_FOR_A_TEAM = 50
+# A column whose typical value has more calls than this holds teams or brands, and not callers.
+_MAX_MEDIAN_CALLS = 8
 
 _WORD = r"[^\W\d_][^\W\d_]+(?:[-'’][^\W\d_]+)*\b"
 _NOT_A_NAME = (
@@ -54,10 +55,7 @@ def number_callers(metadata: Sequence[Mapping[str, Any]]) -> list[int]:
             else first_row.setdefault(str(facts[column]), row)
             for row, facts in enumerate(metadata)
         ]
-        callers = len(set(numbers))
-        is_team = len(numbers) > _FEW_CALLS_FOR_A_TEAM and callers < _MIN_DISTINCT_SHARE * len(
-            numbers
-        )
-        if not is_team and callers < len(set(best)):
+        calls = Counter(numbers).values()
+        if median(calls) <= _MAX_MEDIAN_CALLS and len(calls) < len(set(best)):
             best = numbers
     return best

@@ -24,4 +24,4 @@ def test_a_name_is_removed_wherever_it_occurs():
 def test_a_column_of_brands_names_no_callers():
     metadata = [{"client": row % 2, "Customer ID": row // 2} for row in range(100)]
     assert len(set(number_callers(metadata))) == 50
-    assert len(set(number_callers([{"client": row % 2} for row in range(100)]))) == 100
+    assert len(set(number_callers([{"client": row % 2} for row in range(30)]))) == 30
