@@ -14,7 +14,7 @@ from qindex.classify.confidence import Confidence, carried_over
 from qindex.classify.confidence_features import confidence_features
 from qindex.classify.explanation import explain
 from qindex.classify.novelty import unusual_words
-from qindex.classify.vote import Vote
+from qindex.classify.vote import Vote, among_voters
 from qindex.corpus import CallLabels
 from qindex.quaternions.distance import distance_of
 from qindex.results import Neighbor, Result, ReviewReason, Status
@@ -22,9 +22,6 @@ from qindex.runtime.arrays import Objects
 from qindex.search.searcher import TopK
 from qindex.settings import Settings
 from qindex.text.folding import fold_word
-
-# A second theme is reported if it has this share of the vote, and this ratio to the winner's.
-_SECOND_SHARE, _SECOND_RATIO = 0.2, 0.5
 
 
 class AnswerOptions(Protocol):
@@ -39,6 +36,10 @@ class AnswerOptions(Protocol):
 
     @property
     def max_distance(self) -> float | None: ...
+
+    @property
+    def is_filtered(self) -> bool:
+        """Whether conditions exclude some stored calls."""
 
     @property
     def explain(self) -> bool: ...
@@ -65,18 +66,19 @@ def answer(
     voters = voters.within(options.max_distance)
     shown = nearest.within(options.max_distance).first(options.top)
     scores = queries.scores()
-    vote = classifier.poll(voters.first(settings.k), scores, settings)
+    vote = calibrated = classifier.poll(voters.first(settings.k), scores, settings)
+    if scores is not None and options.is_filtered:
+        vote = among_voters(vote)  # the scorer knows themes that the conditions exclude
 
     confidences: Sequence[float | None] = [None] * len(calls)
     reasons: list[ReviewReason] = ["too-few-labels"] * len(calls)
     threshold = np.inf
     if confidence:
         # Confidence was calibrated with the index's own k and vote rule, so it judges that vote.
-        calibrated = vote
         if (settings.k, settings.vote) != (model.settings.k, model.settings.vote):
             calibrated = classifier.poll(voters.first(model.settings.k), scores)
         features = confidence_features(classifier, queries, calibrated)
-        confidences = carried_over(confidence.of(features), calibrated, vote).tolist()
+        confidences = carried_over(confidence.predict(features), calibrated, vote).tolist()
         reasons = confidence.reasons(features)
         threshold = confidence.threshold(settings.target_accuracy, settings.review_rate)
 
@@ -85,6 +87,7 @@ def answer(
     results = []
     for row, call in enumerate(calls):
         probability = None if labels[row] is None else confidences[row]
+        reason = "too-few-labels" if labels[row] is None else reasons[row]
         status: Status = "review"
         if labels[row] is None and not neighbors[row]:
             status = "no-match"
@@ -98,8 +101,8 @@ def answer(
             votes=votes[row],
             neighbors=neighbors[row],
             metadata=dict(call.metadata),
-            second=_second(votes[row]),
-            reason=reasons[row] if status == "review" else None,
+            second=None,
+            reason=reason if status == "review" else None,
         )
         if status != "accepted":
             words = unusual_words(queries.quaternions, row, queries.model.vocabulary)
@@ -109,15 +112,10 @@ def answer(
             result = structs.replace(result, unusual_words=words)
         if options.explain:
             query = queries.take(np.array([row]))
-            why = explain(classifier, query, _one_row(vote, row), shown.rows[row], settings)
+            why = explain(classifier, query, vote.take(np.array([row])), shown.rows[row], settings)
             result = structs.replace(result, explanation=why)
         results.append(result)
     return results
-
-
-def _one_row(vote: Vote, row: int) -> Vote:
-    voters = TopK._make(part[[row]] for part in vote.voters)
-    return Vote._make([voters, *(part[[row]] for part in vote[1:])])
 
 
 def listed(nearest: TopK, ids: Objects) -> tuple[list[list[str]], list[list[float]]]:
@@ -150,10 +148,3 @@ def _votes(poll: Vote, themes: list[str]) -> list[dict[str, float]]:
     ):
         votes[line][themes[theme]] = share
     return votes
-
-
-def _second(votes: dict[str, float]) -> str | None:
-    if len(votes) < 2:
-        return None
-    (_, first_share), (second, share) = islice(votes.items(), 2)
-    return second if share >= max(_SECOND_SHARE, _SECOND_RATIO * first_share) else None

@@ -39,7 +39,7 @@ def credit_terms(
     # A voter's weight is split among the terms that made it near.
     themes = np.flatnonzero(lead)
     terms, parts = likeness(classifier, query, voters)
-    weights = poll.says[0][voting, None] * (classifier.themes[voters, None] == themes)
+    weights = poll.weights[0][voting, None] * (classifier.themes[voters, None] == themes)
     if query.dense:
         similarities = poll.voters.similarities[0][voting]
         meaning = np.minimum(classifier.meaning(query, voters[None]) / similarities, 1)

@@ -1,144 +1,195 @@
-"""Theme scores from a linear model over terms, pairs of terms, and where terms were said.
+"""A scorer that is linear in the features of `features.py`."""
 
-A feature is a 64-bit hash of its text, so the model needs no list of phrases and does not depend
-on how words are numbered.
-"""
-
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from qindex.classify import svm
+from qindex.classify import features, softmax
+from qindex.classify.excerpts import random_excerpts
 from qindex.classify.scorers import Batch, Contributions, TrainingSet
-from qindex.runtime.arrays import F32, F64, I64, U64, offsets_of, rows_of
-from qindex.text.terms import BLANK, Terms
-from qindex.text.transcripts import Transcripts, hash_texts
+from qindex.classify.vectorizer import SparseRows, Vectorizer
+from qindex.runtime.arrays import (
+    F32,
+    F64,
+    I64,
+    U8,
+    U32,
+    all_below,
+    is_ragged,
+    offsets_of,
+    rows_of,
+)
+from qindex.runtime.kernels import kernel
+from qindex.text.terms import Terms
+from qindex.text.transcripts import Transcripts
 
-MOST_FEATURES = 1 << 18
-# What each kind of feature weighs, chosen on the development splits.
-_TERM, _PAIR, _PLACED, _OPENING = 1.0, 0.5, 0.3, 0.75
-# Callers state their business first, so a term among the first so many words is a feature again.
-_OPENINGS = (10, 40)
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+# Pruning to four coefficients for each word of training text costs no accuracy. Indexes of a few
+# hundred calls keep fewer, so that their files stay small.
+_COEFFICIENTS_PER_WORD = 4
+_MIN_COEFFICIENTS, _MAX_COEFFICIENTS = 60_000, 2_000_000
+_MIN_EXCERPT_WORDS = 8
+_PRUNING_SAMPLE = 200_000
+# A coefficient is stored as one of these levels, which are closest together near 0.
+_LEVELS = ((np.arange(256) - 128) * np.abs(np.arange(256) - 128) / 127**2).astype(np.float32)
+_FLOOR=5
+_EVIDENCE = 0.5
+_A,_B,_D=.7,1.3,.3
+_TOTAL_BOOST = 2.0
+_MAX_POSITIVE_SCORES = 10
 
-
-class Said(NamedTuple):
-    """Every feature said in some calls: its hash, its kind's weight, and at which token."""
-
-    keys: U64
-    kinds: F32
-    tokens: I64
-
-
-def features_said(transcripts: Transcripts, terms: Terms) -> Said:
-    hashes, calls = hash_texts(terms.texts), rows_of(transcripts.offsets)
-    spoken = np.array([text != BLANK for text in terms.texts], bool)[terms.layers]
-    layers, tokens = np.nonzero(spoken)
-    words, placed = hashes[terms.layers[0]], np.flatnonzero(spoken[0])
-    turns = rows_of(offsets_of(transcripts.turn_lengths))
-    paired = np.flatnonzero(spoken[0, 1:] & spoken[0, :-1] & (turns[1:] == turns[:-1]))
-    place = np.arange(len(calls)) - transcripts.offsets[calls]
-    quarters = ((4 * place + 2) // np.diff(transcripts.offsets)[calls]).astype(np.uint64)
-    parts = [
-        (hashes[terms.layers[layers, tokens]], _TERM, tokens),
-        (words[paired] * _MIX + words[paired + 1], _PAIR, paired),
-        ((words + quarters + 1)[placed], _PLACED, placed),
-    ]
-    for size in _OPENINGS:
-        early = placed[place[placed] < size]
-        parts.append((words[early] + size, _OPENING, early))
-    return Said(
-        np.concatenate([keys for keys, _, _ in parts]),
-        np.concatenate([np.full(len(keys), kind, np.float32) for keys, kind, _ in parts]),
-        np.concatenate([tokens for _, _, tokens in parts]),
-    )
+Unsigned = NDArray[np.unsignedinteger[Any]]
 
 
 @dataclass(frozen=True, eq=False)
 class LinearModel:
-    """For each feature in the sorted `keys`, its weight and its coefficient for each theme."""
+    """A pruned and quantised softmax model.
 
-    keys: U64
-    weights: F32
-    coefficients: F32
-    intercepts: F32
+    Attributes:
+        lengths: how many coefficients each of the vectorizer's features has.
+        themes, levels: each coefficient's theme, and its value as a position in a fixed table.
+        scale: the largest coefficient's size.
+        boosts: what is added to each theme's score because it has few examples.
+    """
+
+    vectorizer: Vectorizer
+    lengths: Unsigned
+    themes: Unsigned
+    levels: U8
+    scale: float
+    boosts: F32
 
     @classmethod
     def fit(cls, training: TrainingSet) -> "LinearModel":
-        transcripts, terms, themes = training.transcripts, training.terms, training.themes
-        theme_count, cost = len(training.stats.themes), training.settings.cost
-        said = features_said(transcripts, terms)
-        keys, columns = np.unique_inverse(said.keys)
-        counts = _counts(transcripts, said.tokens, columns, len(keys))
-        calls = np.bincount(counts.indices, minlength=len(keys))
-        kinds = np.empty(len(keys), np.float32)
-        kinds[columns] = said.kinds
-        useful = np.flatnonzero((calls > 1) | (kinds == _TERM))
-        kept = np.sort(useful[np.argsort(-calls[useful], kind="stable")[:MOST_FEATURES]])
-        weights = kinds[kept] * (
-            1 + np.log((len(themes) + 1) / (calls[kept] + 1), dtype=np.float32)
+        sizes = np.array([theme.size for _, theme in sorted(training.stats.themes.items())])
+        transcripts, terms, themes = _with_excerpts(training)
+        vectorizer, rows = Vectorizer.fit_transform(transcripts, terms)
+        full = softmax.train(rows, themes, len(vectorizer.keys), len(sizes), training.settings.cost)
+        calls, words = len(training.themes), len(training.transcripts.tokens)
+        budget = min(_COEFFICIENTS_PER_WORD * words, calls**2 // 2, _MAX_COEFFICIENTS)
+        pruned = _prune(full, max(budget, _MIN_COEFFICIENTS))
+        lengths = np.diff(pruned.offsets)
+        largest = float(np.abs(pruned.values).max(initial=1e-9))
+        steps = np.copysign(np.sqrt(np.abs(pruned.values) / largest), pruned.values)
+        return cls(
+            vectorizer.take(lengths > 0),
+            _narrowed(lengths[lengths > 0]),
+            themes=_narrowed(pruned.columns),
+            levels=np.rint(128 + 127 * steps).astype(np.uint8),
+            scale=largest / softmax.MARGIN,
+            boosts=rare_theme_boosts(sizes),
         )
-        table = _unit_rows(counts[:, kept], weights)
-        coefficients, intercepts = svm.train(table, themes, theme_count, cost)
-        # The SVM aims at -1 and 1; votes go from 0 to 1.
-        coefficients /= 2
-        intercepts[:] = (intercepts + 1) / 2
-        return cls(keys[kept], weights, coefficients, intercepts)
 
     def score(self, batch: Batch) -> F64:
-        transcripts, terms = batch.transcripts, batch.terms
-        features = self.features(transcripts, *self.look_up(features_said(transcripts, terms)))
-        return np.asarray(features @ self.coefficients + self.intercepts, np.float64)
+        """Each call's scores are shifted so that the positive ones add up to 1 (sparsemax)."""
+        rows = self.vectorizer.transform(batch.transcripts, batch.terms)
+        products = np.zeros((len(batch.transcripts), len(self.boosts)), np.float32)
+        _multiply(rows, self._offsets, self.themes, self.levels, products)
+        scores = products.astype(np.float64) * self.scale
+        # Without evidence for any theme, a boost would hand the call to the rarest one.
+        scores += self.boosts * np.clip(scores.max(axis=1, keepdims=True) / _EVIDENCE, 0, 1)
+        return scores - _sparsemax_thresholds(scores)
 
     def explain(self, batch: Batch, themes: I64) -> Contributions:
-        transcripts, terms, size = batch.transcripts, batch.terms, len(batch.transcripts.tokens)
-        said = features_said(transcripts, terms)
-        known, columns = self.look_up(said._replace(tokens=np.arange(len(said.keys))))
-        tokens = said.tokens[known]
-        values = self.features(transcripts, tokens, columns).toarray()[0]
-        coefficients = self.coefficients[columns][:, themes]
-        each = (values[columns] / np.bincount(columns)[columns])[:, None] * coefficients
+        """A feature's part is shared equally among its occurrences, and then among their words."""
+        vectorizer, terms = self.vectorizer, batch.terms
+        rows = vectorizer.transform(batch.transcripts, terms)
+        parts = rows.values[:, None] * self._coefficients(rows.columns, themes)
 
-        # A pair's two words take half each. Pairs are what is lost when every word is a turn.
-        apart = replace(transcripts, turn_lengths=np.ones(size, np.uint32))
-        is_pair = ~np.isin(said.keys[known], features_said(apart, terms).keys)
-        parts = np.zeros((size, len(themes)))
-        np.add.at(parts, tokens, each / 2)
-        np.add.at(parts, tokens + is_pair, each / 2)
-        names = [terms.texts[term] for term in terms.layers[0]]
-        return Contributions([*names, None], np.vstack([parts, self.intercepts[themes]]))
+        keys, owners = features.attribute(batch.transcripts, terms)
+        columns = vectorizer.columns(keys)
+        known = columns < len(vectorizer.keys)
+        order = np.argsort(rows.columns)
+        entries = order[np.searchsorted(rows.columns, columns[known], sorter=order)]
+        values = np.zeros((len(terms.texts), len(themes)))
+        np.add.at(values, owners[known], parts[entries] / np.bincount(entries)[entries, None])
+        # The rest is due to the call's length, the boosts and the shift.
+        rest = self.score(batch)[0, themes] - values.sum(axis=0)
+        return Contributions([*terms.texts, None], np.vstack([values, rest]))
 
     def has_shape(self, terms: int, themes: int) -> bool:
-        return self.intercepts.shape == (themes,)
-
-    def look_up(self, said: Said) -> tuple[I64, I64]:
-        """The tokens at which known features were said, and those features' positions."""
-        order = np.argsort(said.keys)  # searching in order stays in the cache
-        columns = np.searchsorted(self.keys, said.keys[order])
-        known = np.flatnonzero(columns < len(self.keys))
-        known = known[self.keys[columns[known]] == said.keys[order[known]]]
-        return said.tokens[order[known]], columns[known]
-
-    def features(self, transcripts: Transcripts, tokens: I64, columns: I64) -> Any:
-        return _unit_rows(_counts(transcripts, tokens, columns, len(self.keys)), self.weights)
+        return self.boosts.shape == (themes,)
 
     def is_valid(self) -> bool:
-        shape = len(self.keys), len(self.intercepts)
-        return self.coefficients.shape == shape and self.weights.shape == self.keys.shape
+        return (
+            is_ragged(self._offsets, len(self.vectorizer.keys), len(self.levels))
+            and self.themes.shape == self.levels.shape
+            and all_below(self.themes, len(self.boosts))
+        )
+
+    @cached_property
+    def _offsets(self) -> I64:
+        return offsets_of(self.lengths)
+
+    def _coefficients(self, columns: U32, themes: I64) -> F64:
+        """Some features' coefficients for some themes, of shape (features, themes)."""
+        offsets = offsets_of(self.lengths[columns])
+        rows = rows_of(offsets)
+        entries = np.arange(len(rows)) + (self._offsets[columns] - offsets[:-1])[rows]
+        found, places = np.nonzero(self.themes[entries, None] == themes)
+        table = np.zeros((len(columns), len(themes)))
+        table[rows[found], places] = _LEVELS[self.levels[entries[found]]]
+        return table * self.scale
 
 
-def _counts(transcripts: Transcripts, tokens: I64, columns: I64, width: int) -> Any:
-    """A sparse matrix of how often each call said each feature."""
-    from scipy.sparse import csr_array
+def _with_excerpts(training: TrainingSet) -> tuple[Transcripts, Terms, I64]:
+    """The training calls, followed by an excerpt of every third long one.
 
-    places = rows_of(transcripts.offsets).astype(np.int32)[tokens], columns.astype(np.int32)
-    return csr_array((np.ones(len(tokens), np.float32), places), shape=(len(transcripts), width))
+    A model of whole calls alone leans on their length, and fails on the opening of a call.
+    """
+    calls, terms, themes = training.transcripts, training.terms, training.themes
+    rows = np.flatnonzero(np.diff(calls.offsets) >= 4 * _MIN_EXCERPT_WORDS)[::3]
+    excerpts = random_excerpts(calls, rows, _MIN_EXCERPT_WORDS, np.random.default_rng(0))
+    layers = np.hstack([terms.layers, terms.layers[:, excerpts.sources]])
+    joined = Transcripts.join([calls, excerpts.transcripts])
+    return joined, terms._replace(layers=layers), np.append(themes, themes[rows])
 
 
-def _unit_rows(counts: Any, weights: F32) -> Any:
-    """Replace counts by sublinear TF-IDF, with rows of unit length."""
-    rows = rows_of(counts.indptr)
-    values = (1 + np.log(counts.data)) * weights[counts.indices]
-    counts.data[:] = values / np.sqrt(np.bincount(rows, values**2))[rows]
-    return counts
+def rare_theme_boosts(sizes: I64) -> F32:
+    """What to add to each theme's score, given how many labelled calls each has.
+
+    A few examples cover little of a theme's vocabulary, so its new calls score too low. The boost
+    grows as a theme gets smaller, both in itself and beside the theme of a typical call. Themes
+    share one total, so that many rare ones together take few calls from the rest.
+    """
+    typical = np.average(sizes, weights=sizes)
+    sizes = np.maximum(sizes, _FLOOR)
+    imbalance = np.clip((np.log10(typical / sizes) - _A) / _B, 0, 1.5)
+    rarity = imbalance / np.sqrt(sizes)
+    return np.asarray(_TOTAL_BOOST * imbalance * rarity / (_D + rarity.sum()), np.float32)
+
+
+def _sparsemax_thresholds(scores: F64) -> F64:
+    """For each row, the τ at which Σ max(score - τ, 0) = 1 (Martins and Astudillo 2016).
+
+    τ is raised where more than a few scores would lie above it.
+    """
+    best = np.sort(scores)[:, ::-1][:, : _MAX_POSITIVE_SCORES + 1]
+    candidates = (best.cumsum(axis=1) - 1) / np.arange(1, best.shape[1] + 1)
+    return np.asarray(np.hstack([candidates, best[:, _MAX_POSITIVE_SCORES:]]).max(1, keepdims=True))
+
+
+def _prune(model: SparseRows, count: int) -> SparseRows:
+    """About the `count` largest coefficients."""
+    sizes, threshold = np.abs(model.values), np.float32(0)
+    if len(sizes) > count:
+        sample = np.random.default_rng(0).choice(sizes, _PRUNING_SAMPLE)
+        threshold = np.quantile(sample, 1 - count / len(sizes))
+    kept = np.flatnonzero(sizes > threshold)
+    return SparseRows(np.searchsorted(kept, model.offsets), model.columns[kept], model.values[kept])
+
+
+def _narrowed(numbers: I64 | U32) -> Unsigned:
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
+
+
+@kernel
+def _multiply(rows: SparseRows, offsets: I64, themes: Unsigned, levels: U8, out: F32) -> None:
+    for row in range(len(out)):
+        scores = out[row]
+        for at in range(np.uint64(rows.offsets[row]), np.uint64(rows.offsets[row + 1])):
+            feature, value = rows.columns[at], rows.values[at]
+            for entry in range(np.uint64(offsets[feature]), np.uint64(offsets[feature + 1])):
+                scores[themes[entry]] += value * _LEVELS[levels[entry]]

@@ -81,6 +81,11 @@ class Model:
     def scorer(self) -> Scorer | None:
         return self.centroids or self.linear
 
+    @property
+    def boosts(self) -> F64:
+        """What the scorer adds to each theme's score for having few examples."""
+        return self.linear.boosts.astype(np.float64) if self.linear else np.zeros(len(self.themes))
+
     def terms(self, transcripts: Transcripts) -> Terms:
         return _terms(transcripts, self._finder, self.settings)
 

@@ -64,6 +64,22 @@ class Array(Codec[NDArray[Any]]):
 
 
 @dataclass(frozen=True)
+class Unsigned(Codec[NDArray[Any]]):
+    """A vector of 8-, 16- or 32-bit unsigned integers, which keeps the width that it was given."""
+
+    name: str
+
+    def encode(self, value: NDArray[Any], prefix: str = "") -> dict[str, Dataset]:
+        return {prefix + self.name: Dataset(value)}
+
+    def decode(self, datasets: Datasets, prefix: str = "") -> NDArray[Any]:
+        path = prefix + self.name
+        dtype = datasets[path].unverified.dtype if path in datasets else np.uint32
+        is_narrow = dtype in (np.uint8, np.uint16)
+        return Array(self.name, dtype if is_narrow else np.uint32).decode(datasets, prefix)
+
+
+@dataclass(frozen=True)
 class Json(Codec[Any]):
     """A value of this type, as UTF-8 JSON in an array of bytes."""
 

@@ -10,11 +10,13 @@ import msgspec
 import numpy as np
 
 from qindex.classify.centroids import Centroids
-from qindex.classify.confidence import Confidence, Usual
+from qindex.classify.confidence import Confidence
+from qindex.classify.familiarity import Familiarity
 from qindex.classify.dense_scorer import DenseScorer
 from qindex.classify.linear import LinearModel
 from qindex.classify.model import Model
 from qindex.classify.naive_bayes import NaiveBayes
+from qindex.classify.vectorizer import Vectorizer
 from qindex.quaternions.counts import Codebook
 from qindex.quaternions.forward import ForwardIndex
 from qindex.quaternions.vectors import Norms
@@ -25,7 +27,7 @@ from qindex.search.ivfpq import IvfPq
 from qindex.search.projection import Projection
 from qindex.semantic.embedder import Embedder
 from qindex.settings import Settings
-from qindex.store.codecs import Array, Codec, Group, Json, Optional
+from qindex.store.codecs import Array, Codec, Group, Json, Optional, Unsigned
 from qindex.store.columns import Column, Metadata
 from qindex.store.texts import TextBlocks
 from qindex.text.vocabulary import Vocabulary
@@ -184,10 +186,14 @@ MODEL = Group(
         Group(
             "linear",
             LinearModel,
-            keys=Array("keys", np.uint64),
-            weights=Array("weights", np.float32),
-            coefficients=Array("coefficients", np.float32, ndim=2),
-            intercepts=Array("intercepts", np.float32),
+            vectorizer=Group(
+                "features", Vectorizer, keys=Array("keys", np.uint32), idf=Array("idf", np.uint8)
+            ),
+            lengths=Unsigned("lengths"),
+            themes=Unsigned("themes"),
+            levels=Array("levels", np.uint8),
+            scale=Json("scale", float),
+            boosts=Array("boosts", np.float32),
         )
     ),
 )
@@ -195,18 +201,19 @@ CONFIDENCE = Optional(
     Group(
         "confidence",
         Confidence,
-        usual=Group(
-            "reference",
-            Usual,
-            terms=Json("terms", float),
-            rarity=Json("rarity", float),
-            rarity_deviation=Json("rarity_deviation", float),
-        ),
+        typical_words=Json("typical_words", float),
         coefficients=Array("coefficients", np.float64),
         intercept=Json("intercept", float),
-        familiar_signs=Array("familiarity_thresholds", np.float64),
+        familiarity=Group(
+            "familiarity",
+            Familiarity,
+            log_words=Array("log_words", np.float64),
+            centres=Array("centres", np.float64, ndim=2),
+            spreads=Array("spreads", np.float64, ndim=2),
+        ),
+        label_noise=Json("label_noise", float),
         held_out=Array("held_out", np.float64),
-        correct=Array("correct", np.bool_),
+        correct=Array("correct", np.float64),
     )
 )
 ROOT: list[Codec[Any]] = [MANIFEST, MODEL, CONFIDENCE]
