@@ -50,7 +50,7 @@ def demo(
         out.print()
 
     _heading(f"$ qindex evaluate {path} {test}    # here beside the 2013 paper's ssq")
-    indexes = {"weighted": index, "ssq": qindex.build(qindex.read(training), "ssq")}
+    indexes = {"fused": index, "ssq": qindex.build(qindex.read(training), "ssq")}
     show(
         side_by_side(
             {name: qindex.evaluate(each, qindex.read(test)) for name, each in indexes.items()}

@@ -28,8 +28,8 @@ System = Annotated[
     str | None,
     typer.Option(
         metavar="NAME|FILE.toml",
-        help="weighted, fused, semantic, ssq, lrq, tfidf, m4d, ts1 to ts4, words, keywords, "
-        "chunks, or a file of your own. Without it, a new index is weighted and an old one keeps "
+        help="fused, weighted, semantic, ssq, lrq, tfidf, m4d, ts1 to ts4, words, keywords, "
+        "chunks, or a file of your own. Without it, a new index is fused and an old one keeps "
         "its own.",
     ),
 ]

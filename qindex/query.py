@@ -11,6 +11,7 @@ import numpy as np
 from qindex.calls import Call, Turn
 from qindex.classify.answers import answer, listed
 from qindex.classify.classifier import Neighbourhood, Queries
+from qindex.classify.confidence import check_target
 from qindex.corpus import CallLabels, prepare_calls
 from qindex.distributed.executor import Executor, Tag
 from qindex.filters.conditions import Where
@@ -141,6 +142,7 @@ class PreparedQuery:
     def __init__(self, searcher: IndexSearcher, options: QueryOptions) -> None:
         self._searcher, stored = searcher, searcher.model.settings
         self.settings = options.settings(stored)
+        check_target(searcher.commit.confidence, self.settings.target_accuracy)
         self.top, self.max_distance, self.explain = (
             options.top,
             options.max_distance,
@@ -155,9 +157,14 @@ class PreparedQuery:
         self.search: Literal["exact", "approx"] = "approx" if any(self._efforts) else "exact"
 
     @property
+    def is_filtered(self) -> bool:
+        """Whether there are conditions on the stored calls."""
+        return len(self._filter.allowed) > 0
+
+    @property
     def excludes_all(self) -> bool:
         """Whether no stored call meets the conditions."""
-        return len(self._filter.allowed) > 0 and not self._filter.allowed.any()
+        return self.is_filtered and not self._filter.allowed.any()
 
     @cached_property
     def threshold(self) -> float:

@@ -19,14 +19,15 @@ Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Power = Annotated[float, Meta(ge=0, le=8)]
 Segments = Literal["symmetric", "left-right", "speaker"]
 
-DEFAULT_SYSTEM = "weighted"
+DEFAULT_SYSTEM = "fused"
 _PRESETS = Path(presets.__path__[0])
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Everything that a user can choose about an index. docs/systems.md explains each field."""
 
-    system: str = DEFAULT_SYSTEM
+    # These defaults are the system `weighted`. Every other system is a set of changes to them.
+    system: str = "weighted"
 
     # Terms
     mask: bool = True

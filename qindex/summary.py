@@ -39,7 +39,9 @@ class Summary:
         words: how many were said in all.
         quaternions: how many distinct ones there are.
         search: the one that "auto" takes.
-        held_out_accuracy: measured while calibrating confidence. None with too few labels.
+        held_out_accuracy: measured while calibrating confidence, and corrected for `label_noise`.
+            None with too few labels.
+        label_noise: the estimated share of wrong labels, or 0 if there is no clear sign of any.
         review_below: the least confidence that is accepted.
         trials: what tuning tried.
         shards: the number of shard files, or 0 for an index in one file.
@@ -55,6 +57,7 @@ class Summary:
     quaternions: int
     search: str
     held_out_accuracy: float | None
+    label_noise: float | None
     review_below: float | None
     settings: Settings
     themes: dict[str, ThemeSummary]
@@ -84,7 +87,8 @@ def summarise(commit: Commit, reader: IndexReader) -> Summary:
         vocabulary=model.vocabulary.size,
         quaternions=len(set().union(*(each.quaternions for each in counts))),
         search="approx" if any(efforts) else "exact",
-        held_out_accuracy=float(confidence.correct.mean()) if confidence else None,
+        held_out_accuracy=confidence.accuracy if confidence else None,
+        label_noise=confidence.label_noise if confidence else None,
         review_below=confidence.threshold(*targets) if confidence else None,
         settings=settings,
         themes={

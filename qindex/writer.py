@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from qindex.calls import Call
+from qindex.classify.confidence import check_target
 from qindex.corpus import Corpus
 from qindex.distributed.executor import Executor
 from qindex.errors import InputError
@@ -81,7 +82,9 @@ class Writer:
             settings, trials = tuner(reader.corpus(reader.training_rows()))
             analyser = Analyser.for_settings(settings, analyser.embedder)
             shards = self._rewrite([[shard] for shard in shards], analyser, reanalyse=True)
-        return self._fit(shards, analyser, trials)
+        commit = self._fit(shards, analyser, trials)
+        check_target(commit.confidence, settings.target_accuracy)
+        return commit
 
     def add(
         self, old: Commit, calls: Iterable[Call], *, replace: bool, new_themes: bool

@@ -76,6 +76,11 @@ def show_summary(summary: "Summary") -> None:
         "masked": _masked_items(summary) or ("nothing found" if summary.settings.mask else "off"),
         "vocabulary": f"{summary.vocabulary:,} terms",
         "held-out accuracy": percent(summary.held_out_accuracy),
+        **(
+            {"wrong labels": f"about {summary.label_noise:.0%}; `qindex audit` lists them"}
+            if summary.label_noise
+            else {}
+        ),
         "sent to review": "all: too few labelled calls or groups"
         if review is None
         else f"confidence below {min(review, 1):.2f}",

@@ -1,7 +1,6 @@
 """Turn each query's neighbours into its result: theme, confidence, status and explanation."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import Protocol
 
 import numpy as np

@@ -14,7 +14,9 @@ from qindex.runtime.arrays import F64, Bools
 
 MIN_ANSWERS = 30
 DEFAULT_THRESHOLD = 0.5
-_INPUTS = 8
+# Typical values of the inputs. Centring on them keeps their products with shortness independent.
+_CENTRES = np.array([0.6, 0.5, 0.6, 0.8, 0.5, 0, 0.5, -1])
+_INPUTS = len(_CENTRES)
 # A target counts as reached only if it accepts this share of the held-out calls.
 _MIN_ACCEPTED = 0.02
 # A call is too short if it has less than this share of a typical call's words.
@@ -58,10 +60,12 @@ class Confidence:
         features = ConfidenceFeatures(*table.T)
         typical_words = float(np.median(features.words[whole]))
         inputs = _inputs(features, typical_words)
+        # A query as long as a whole call is taken to be one. Excerpts would make it look worse.
+        used = whole | (features.words < np.quantile(features.words[whole], 0.15))
         noise = estimate_noise(inputs[whole, :_INPUTS], agrees[whole], themes)
         model = cls(
             typical_words,
-            *fit_logistic(inputs, agrees, noise),
+            *fit_logistic(inputs[used], agrees[used], noise),
             Familiarity.fit(features),
             noise.rate,
             held_out=np.zeros(0),
@@ -69,7 +73,9 @@ class Confidence:
         )
         held_out = model.predict(table[whole])
         order = np.argsort(-held_out, kind="stable")
-        return replace(model, held_out=held_out[order], correct=_denoised(agrees[whole][order], noise))
+        return replace(
+            model, held_out=held_out[order], correct=_denoised(agrees[whole][order], noise)
+        )
 
     def predict(self, table: F64) -> F64:
         """The probability that each answer is right, from its row of confidence features."""
@@ -168,7 +174,7 @@ def carried_over(confidences: F64, calibrated: Vote, other: Vote) -> F64:
 
 
 def _inputs(features: ConfidenceFeatures, typical_words: float) -> F64:
-    """The logistic model's inputs. Each has a second copy that is scaled by the call's shortness."""
+    """The logistic model's inputs, followed by their products with the call's shortness."""
     base = np.column_stack(
         [
             features.share,
@@ -183,9 +189,6 @@ def _inputs(features: ConfidenceFeatures, typical_words: float) -> F64:
     )
     shortness = np.log(np.maximum(typical_words / np.maximum(features.words, 1), 1))[:, None]
     return np.hstack([base, shortness * (base - _CENTRES), shortness, np.sqrt(shortness)])
-
-
-_CENTRES = np.array([0.6, 0.5, 0.6, 0.8, 0.5, 0, 0.5, -1])
 
 
 def _denoised(agrees: Bools, noise: Noise) -> F64:

@@ -16,7 +16,7 @@ _SIGNALS = 4
 _KNOT_QUANTILES = (0.04, 0.15, 0.3, 0.5, 0.8)
 _MIN_SPREAD = 0.05
 # A call is an even bet when its signals average this many deviations below the usual.
-_EVEN_BET = 2.4
+_EVEN_BET = 2.2
 _STEEPNESS = 4.0
 
 
@@ -37,7 +37,9 @@ class Familiarity:
         knots = np.unique(np.quantile(log_words, _KNOT_QUANTILES))
         distances = np.abs(log_words - knots[:, None])
         near = distances <= np.quantile(distances, 1 / 8, axis=1, keepdims=True)
-        low, centres = np.stack([np.quantile(signals[:, at], [0.05, 0.5], axis=1) for at in near], 2)
+        low, centres = np.stack(
+            [np.quantile(signals[:, at], [0.05, 0.5], axis=1) for at in near], 2
+        )
         # Only the lower tail matters. It is measured as if it were a normal distribution's.
         return cls(knots, centres, np.maximum((centres - low) / 1.645, _MIN_SPREAD))
 

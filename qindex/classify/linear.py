@@ -26,19 +26,22 @@ from qindex.runtime.kernels import kernel
 from qindex.text.terms import Terms
 from qindex.text.transcripts import Transcripts
 
-# Pruning to four coefficients for each word of training text costs no accuracy. Indexes of a few
-# hundred calls keep fewer, so that their files stay small.
-_COEFFICIENTS_PER_WORD = 4
+# Pruning keeps so many coefficients for each word of training text, within these limits. Indexes of
+# a few hundred calls keep fewer, so that their files stay small.
+_COEFFICIENTS_PER_WORD = 10
 _MIN_COEFFICIENTS, _MAX_COEFFICIENTS = 60_000, 2_000_000
-_MIN_EXCERPT_WORDS = 8
 _PRUNING_SAMPLE = 200_000
 # A coefficient is stored as one of these levels, which are closest together near 0.
 _LEVELS = ((np.arange(256) - 128) * np.abs(np.arange(256) - 128) / 127**2).astype(np.float32)
-_FLOOR=5
-_EVIDENCE = 0.5
-_A,_B,_D=.7,1.3,.3
-_TOTAL_BOOST = 2.0
 _MAX_POSITIVE_SCORES = 10
+
+_MIN_EXCERPT_WORDS = 8
+_EXCERPT_WEIGHT = 0.25
+
+# Chosen on the development splits.
+_TOTAL_BOOST = 2.2
+_MIN_BOOSTED_SIZE = 5  # a smaller theme is boosted as if it had this many calls
+_FULL_BOOST_SCORE = 0.5  # a call gets the whole boosts if its best score reaches this
 
 Unsigned = NDArray[np.unsignedinteger[Any]]
 
@@ -66,7 +69,9 @@ class LinearModel:
         sizes = np.array([theme.size for _, theme in sorted(training.stats.themes.items())])
         transcripts, terms, themes = _with_excerpts(training)
         vectorizer, rows = Vectorizer.fit_transform(transcripts, terms)
-        full = softmax.train(rows, themes, len(vectorizer.keys), len(sizes), training.settings.cost)
+        weights = np.where(np.arange(len(themes)) < len(training.themes), 1, _EXCERPT_WEIGHT)
+        shape = len(vectorizer.keys), len(sizes)
+        full = softmax.train(rows, themes, weights, shape, training.settings.cost)
         calls, words = len(training.themes), len(training.transcripts.tokens)
         budget = min(_COEFFICIENTS_PER_WORD * words, calls**2 // 2, _MAX_COEFFICIENTS)
         pruned = _prune(full, max(budget, _MIN_COEFFICIENTS))
@@ -89,7 +94,8 @@ class LinearModel:
         _multiply(rows, self._offsets, self.themes, self.levels, products)
         scores = products.astype(np.float64) * self.scale
         # Without evidence for any theme, a boost would hand the call to the rarest one.
-        scores += self.boosts * np.clip(scores.max(axis=1, keepdims=True) / _EVIDENCE, 0, 1)
+        best = scores.max(axis=1, keepdims=True)
+        scores += self.boosts * np.clip(best / _FULL_BOOST_SCORE, 0, 1)
         return scores - _sparsemax_thresholds(scores)
 
     def explain(self, batch: Batch, themes: I64) -> Contributions:
@@ -155,10 +161,11 @@ def rare_theme_boosts(sizes: I64) -> F32:
     share one total, so that many rare ones together take few calls from the rest.
     """
     typical = np.average(sizes, weights=sizes)
-    sizes = np.maximum(sizes, _FLOOR)
-    imbalance = np.clip((np.log10(typical / sizes) - _A) / _B, 0, 1.5)
+    sizes = np.maximum(sizes, _MIN_BOOSTED_SIZE)
+    # 0 for a theme of a fifth of the typical size or more, and 1 for a hundredth.
+    imbalance = np.clip(np.log(typical / sizes / 5) / np.log(20), 0, 1.5)
     rarity = imbalance / np.sqrt(sizes)
-    return np.asarray(_TOTAL_BOOST * imbalance * rarity / (_D + rarity.sum()), np.float32)
+    return np.asarray(_TOTAL_BOOST * imbalance * rarity / (0.3 + rarity.sum()), np.float32)
 
 
 def _sparsemax_thresholds(scores: F64) -> F64:

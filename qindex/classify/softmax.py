@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qindex.classify.vectorizer import SparseRows
-from qindex.runtime.arrays import F32, I64, U32, aligned_floats, offsets_of
+from qindex.runtime.arrays import F32, F64, I64, U32, aligned_floats, offsets_of
 from qindex.runtime.kernels import add_eight, inline, kernel, prefetch
 
 MARGIN = 10.0
@@ -56,19 +56,23 @@ class _Scratch(NamedTuple):
 
 
 def train(
-    rows: SparseRows, themes: I64, feature_count: int, theme_count: int, cost: float
+    rows: SparseRows, themes: I64, weights: F64, shape: tuple[int, int], cost: float
 ) -> SparseRows:
-    """The coefficients, with a row for each feature and a column for each theme.
+    """Fit coefficients of this `shape`: (features, themes).
 
-    Rows may list further columns as padding. Their coefficients are 0.
+    Args:
+        rows, themes, weights: each training call's features, theme and weight in the loss.
+        cost: scales the learning rate. As in an SVM, a higher one fits the calls more closely.
 
-    `cost` scales the learning rate. As in an SVM, a higher one fits the training calls closer.
+    Returns:
+        The coefficients. A row may list further columns as padding, whose values are 0.
     """
+    feature_count, theme_count = shape
     sizes = np.maximum(np.bincount(themes, minlength=theme_count), 1)
     examples = _Examples(
         rows,
         themes,
-        weights=((sizes.mean() / sizes[themes]) ** _BALANCE).astype(np.float32),
+        weights=(weights * (sizes.mean() / sizes[themes]) ** _BALANCE).astype(np.float32),
         adjustments=(_LOGIT_ADJUSTMENT * np.log(sizes)).astype(np.float32),
     )
     width = -(-theme_count // _LANES) * _LANES

@@ -136,16 +136,15 @@ def _times_said(terms: Terms) -> I64:
 
 
 def _select(extracted: Extracted, terms: Terms) -> U32:
-    """Every term, and the other features that occur twice. At most the commonest MAX_FEATURES."""
+    """Every term, and the other features that occur often enough. The commonest, if too many."""
+    min_count = 1 if len(terms.layers[0]) < _SHORT_CALL * len(extracted.of_calls) else 2
     of_terms = extracted.of_terms
     term_keys, inverse = np.unique_inverse(of_terms.keys)
     term_counts = np.bincount(inverse, _times_said(terms).repeat(np.diff(of_terms.offsets)))
     term_counts *= np.where(term_keys & KIND_MASK == features.TERM, 2, 1)
     others = np.unique_counts(np.append(extracted.of_tokens.keys, extracted.of_calls))
     keys, counts = np.append(term_keys, others.values), np.append(term_counts, others.counts)
-    kept = np.flatnonzero(
-        counts >= (1 if len(terms.layers[0]) < _SHORT_CALL * len(extracted.of_calls) else 2)
-    )
+    kept = np.flatnonzero(counts >= min_count)
     if len(kept) > MAX_FEATURES:
         kept = kept[np.lexsort((keys[kept], -counts[kept]))[:MAX_FEATURES]]
     return np.sort(keys[kept])

@@ -159,7 +159,7 @@ def _grid(settings: Settings) -> Iterator[tuple[str, tuple[Any, ...]]]:
         if settings.blend == 1:
             return  # the neighbours do not vote
     if settings.scores == "linear":
-        yield "cost", (0.3, 1.0, 3.0)
+        yield "cost", (0.5, 1.0, 2.0)
     if settings.measure == "angle":
         yield "absent", ("union", "far", "agree")
     # Each of these costs a search, and beside a linear model the distance hardly matters.
@@ -174,7 +174,7 @@ def _grid(settings: Settings) -> Iterator[tuple[str, tuple[Any, ...]]]:
     else:
         yield "k", (1, 3, 5, 9, 15, 31)
     if settings.scores != "none":
-        yield "blend", (0.4, 0.6, 0.8, 0.95)
+        yield "blend", (0.4, 0.6, 0.75, 0.9)
 
 
 def _folds(corpus: Corpus) -> list[Split]:

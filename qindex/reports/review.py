@@ -13,6 +13,10 @@ from qindex.reports.sheets import CELL_CHARACTERS, check_replaceable, write_shee
 from qindex.results import Result
 from qindex.text.masking import mask_calls
 
+# A label between two themes moves their boundary. An unfamiliar call outside any group is often a
+# one-off, and a very short call, or one that matches nothing (None), teaches little.
+_REASONS = ("ambiguous", "too-few-labels", "unfamiliar", "too-short", None)
+
 
 class ReviewSheet:
     """Collects the calls that were not accepted. It never replaces a sheet that has labels.
@@ -43,9 +47,10 @@ class ReviewSheet:
             self._results.append(result)
 
     def save(self) -> None:
-        """Write the sheet, completely or not at all."""
+        """Write the sheet, completely or not at all. The calls most worth labelling come first."""
         calls = mask_calls(self._calls) if self._mask else self._calls
-        write_sheet(self.path, COLUMNS, list(map(_row, calls, self._results)), CONTINUATION)
+        pairs = sorted(zip(calls, self._results, strict=True), key=lambda pair: _priority(pair[1]))
+        write_sheet(self.path, COLUMNS, [_row(*pair) for pair in pairs], CONTINUATION)
 
 
 def write_review_sheet(
@@ -64,6 +69,13 @@ def write_review_sheet(
         sheet.add(call, result)
     sheet.save()
     return len(sheet)
+
+
+def _priority(result: Result) -> tuple[int, str, float]:
+    """Groups that may be new themes come first. Within a reason, the least confident call does."""
+    if result.new_group:
+        return -1, result.new_group.name, result.confidence or 0.0
+    return _REASONS.index(result.reason), "", result.confidence or 0.0
 
 
 def _row(call: Call, result: Result) -> list[str]:

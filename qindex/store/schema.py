@@ -11,8 +11,8 @@ import numpy as np
 
 from qindex.classify.centroids import Centroids
 from qindex.classify.confidence import Confidence
-from qindex.classify.familiarity import Familiarity
 from qindex.classify.dense_scorer import DenseScorer
+from qindex.classify.familiarity import Familiarity
 from qindex.classify.linear import LinearModel
 from qindex.classify.model import Model
 from qindex.classify.naive_bayes import NaiveBayes
