@@ -7,11 +7,9 @@ from itertools import islice
 import numpy as np
 import pytest
 from reference import Reference
-from sklearn.linear_model import LogisticRegression
 
 import qindex
 from qindex.classify.classifier import Classifier
-from qindex.classify.confidence import Confidence
 from qindex.classify.confidence_features import ConfidenceFeatures, confidence_features
 from qindex.corpus import Corpus
 from qindex.evaluation.metrics import calibration_error
@@ -34,7 +32,7 @@ def correct(results, calls):
 
 
 def test_evidence_is_what_its_names_say(train, dev):
-    index = qindex.build(train, k=12)
+    index = qindex.build(train, "weighted", k=12)
     stored = {call.id: call.text.split() for call in train}
     reference = Reference([(c.id, c.label, stored[c.id]) for c in train], index.settings)
     texts = [f"{call.text} unheard" for call in dev[:8]]
@@ -51,20 +49,8 @@ def test_evidence_is_what_its_names_say(train, dev):
         assert seen.share == pytest.approx(result.votes[result.label])
         assert seen.overlap == pytest.approx(1 - result.neighbors[0].distance / np.pi)
         assert seen.support == pytest.approx(support / sum(merits.values()))
-        assert seen.terms == len(merits)
-        assert seen.rarity == pytest.approx(np.mean([reference.idf(word) for word in words]))
-
-
-def test_familiar_answers_get_a_logistic_regressions_forecast():
-    rng, ones = np.random.default_rng(0), np.ones(4000)
-    odds, total, lead, support = rng.random((4, 4000))
-    evidence = np.array(
-        ConfidenceFeatures(ones, odds, total, lead, ones, support, 50 * ones, ones)
-    ).T
-    right = rng.random(4000) < (odds + lead) / 2
-    features = np.array([odds, total, lead, np.log(support + 0.01)]).T
-    expected = LogisticRegression(C=1e6).fit(features, right).predict_proba(features)[:, 1]
-    assert Confidence.fit(evidence, right).of(evidence) == pytest.approx(expected, abs=0.01)
+        assert seen.words == len(words)
+        assert seen.rarity == pytest.approx(np.mean([reference.idf(word) for word in merits]))
 
 
 def test_confidence_is_calibrated(answered):

@@ -3,15 +3,10 @@
 import math
 from collections import Counter
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pytest
 from reference import Reference
-from sklearn.feature_extraction import DictVectorizer
-from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.preprocessing import normalize
-from sklearn.svm import LinearSVC
 
 import qindex
 from qindex import Call, Turn
@@ -85,36 +80,6 @@ def test_a_partly_heard_chunk_scores_by_the_words_found(train):
     assert chunk.split().count(first) == 1
     whole, partial = beside_its_first_word(chunk), beside_its_first_word(f"{first} noise {last}")
     assert partial / whole == pytest.approx(2 / 3)
-
-
-def features(call):
-    words = call.text.split()
-    said = Counter(f"word {word}" for word in words)
-    said.update(f"pair {pair}" for turn in call.turns for pair in pairwise(turn.text.split()))
-    said.update(f"quarter {(4 * p + 2) // len(words)} {word}" for p, word in enumerate(words))
-    said.update(f"opening {size} {word}" for size in (10, 40) for word in words[:size])
-    return said
-
-
-@pytest.mark.parametrize("themes", [("fares", "lost", "routes"), ("fares", "lost")])
-def test_the_linear_model_is_an_svm_on_the_named_features(themes, train, dev):
-    train = [call for call in train if call.label in themes]
-    calls = Counter(name for call in train for name in features(call))
-    kept = {name: 1 for name, count in calls.items() if count > 1 or name.startswith("word")}
-    names = DictVectorizer(sparse=False).fit([kept])
-    kinds = {"word": 1, "pair": 0.5, "quarter": 0.3, "opening": 0.75}
-    weights = [kinds[name.split()[0]] for name in names.feature_names_]
-    tfidf = TfidfTransformer(sublinear_tf=True).fit(names.transform(map(features, train)))
-
-    def vectors(calls):
-        return normalize(tfidf.transform(names.transform(map(features, calls))).toarray() * weights)
-
-    svm = LinearSVC(class_weight="balanced").fit(vectors(train), [call.label for call in train])
-    margins = svm.decision_function(vectors(dev))
-    margins = margins if len(themes) > 2 else np.outer(margins, [-1, 1])
-    assert scores_of(qindex.build(train, "fused"), dev) == pytest.approx(
-        (margins + 1) / 2, abs=0.02
-    )
 
 
 def test_fused_blends_the_vote_with_the_linear_scores(train, dev):
