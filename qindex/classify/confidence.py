@@ -10,7 +10,7 @@ from qindex.classify.logistic import Noise, estimate_noise, fit_logistic, sigmoi
 from qindex.classify.vote import Vote
 from qindex.errors import UsageError
 from qindex.results import ReviewReason
-from qindex.runtime.arrays import F64, Bools
+from qindex.runtime.arrays import F64, I64, Bools
 
 MIN_ANSWERS = 30
 DEFAULT_THRESHOLD = 0.5
@@ -46,14 +46,14 @@ class Confidence:
     correct: F64
 
     @classmethod
-    def fit(cls, table: F64, agrees: Bools, whole: Bools, themes: int) -> "Confidence | None":
+    def fit(cls, table: F64, agrees: Bools, whole: Bools, sizes: I64) -> "Confidence | None":
         """Fit on held-out answers. Returns None if there are too few.
 
         Args:
             table: each answer's confidence features.
             agrees: whether the answer is the call's label.
             whole: whether the query was a whole call, and not an excerpt.
-            themes: how many themes the index has.
+            sizes: each theme's number of labelled calls.
         """
         if np.count_nonzero(whole) < MIN_ANSWERS:
             return None
@@ -62,7 +62,7 @@ class Confidence:
         inputs = _inputs(features, typical_words)
         # A query as long as a whole call is taken to be one. Excerpts would make it look worse.
         used = whole | (features.words < np.quantile(features.words[whole], 0.15))
-        noise = estimate_noise(inputs[whole, :_INPUTS], agrees[whole], themes)
+        noise = estimate_noise(inputs[whole, :_INPUTS], agrees[whole], sizes)
         model = cls(
             typical_words,
             *fit_logistic(inputs[used], agrees[used], noise),

@@ -14,7 +14,7 @@ from qindex.runtime.arrays import F64
 
 _SIGNALS = 4
 _KNOT_QUANTILES = (0.04, 0.15, 0.3, 0.5, 0.8)
-_MIN_SPREAD = 0.05
+_MIN_SPREAD = 0.1
 # A call is an even bet when its signals average this many deviations below the usual.
 _EVEN_BET = 2.2
 _STEEPNESS = 4.0
@@ -51,7 +51,7 @@ class Familiarity:
             for table in (self.centres, self.spreads)
         )
         # The clip keeps one signal from deciding alone, as an unseen name's rarity might.
-        deviations = np.clip((_signals(features) - centres) / spreads, -8, 1).mean(axis=0)
+        deviations = np.clip((_signals(features) - centres) / spreads, -6, 1).mean(axis=0)
         return sigmoid(_STEEPNESS * (deviations + _EVEN_BET))
 
     def is_valid(self) -> bool:

@@ -47,7 +47,8 @@ def fit_confidence(classifier: Classifier) -> Confidence | None:
         if not parts:
             return None
         table, agrees, whole = map(np.concatenate, zip(*parts, strict=True))
-        return Confidence.fit(table, agrees, whole, len(classifier.model.themes))
+        sizes = np.bincount(classifier.themes + 1)[1:]
+        return Confidence.fit(table, agrees, whole, sizes)
 
 
 def _answer_fold(classifier: Classifier, fold: Fold) -> Iterator[_Answers]:

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.runtime.arrays import F64, Bools
+from qindex.runtime.arrays import F64, I64, Bools
 
 # Lower rates cannot be told from the classifier's own confident mistakes.
 _MIN_NOISE, _MAX_NOISE = 0.04, 0.4
 _CONFIDENT_SHARE = 0.3
 _MULTIPLES = np.linspace(0.5, 1.4, 10)  # of the rate among confident answers
+_LEVEL = 0.65  # the confident answers' disagreement, as a share of all the answers'
 _MIN_LOG_LIKELIHOOD_GAIN = 3.0
 _MAX_STEPS = 30
 
@@ -68,12 +69,15 @@ def fit_logistic(features: F64, agrees: Bools, noise: Noise) -> tuple[F64, float
     return coefficients, float(weights[-1] - coefficients @ centre)
 
 
-def estimate_noise(features: F64, agrees: Bools, themes: int) -> Noise:
+def estimate_noise(features: F64, agrees: Bools, sizes: I64) -> Noise:
     """The share of wrong labels, or 0 unless the evidence for them is clear.
 
     The most confident answers are taken to be right, so those that disagree with their labels bound
-    the rate. A model with a ceiling must then explain all the answers much better than one without.
-    Otherwise the themes may simply be hard to tell apart.
+    the rate. Themes that are hard to tell apart cause disagreement too, but less and less of it as
+    confidence rises. So the disagreement must either level off, or be level throughout.
+
+    Args:
+        sizes: each theme's number of labelled calls.
     """
 
     def fitted(noise: Noise) -> tuple[float, F64]:
@@ -82,6 +86,7 @@ def estimate_noise(features: F64, agrees: Bools, themes: int) -> Noise:
         expected = noise.floor + noise.slope * sigmoid(logits)
         return float(np.log(np.where(agrees, expected, 1 - expected) + 1e-12).sum()), logits
 
+    themes = len(sizes)
     clean = Noise(0.0, themes)
     clean_likelihood, logits = fitted(clean)
     confident = logits >= np.quantile(logits, 1 - _CONFIDENT_SHARE)
@@ -90,5 +95,10 @@ def estimate_noise(features: F64, agrees: Bools, themes: int) -> Noise:
         return clean
     candidates = [Noise(min(float(rate), _MAX_NOISE), themes) for rate in bound * _MULTIPLES]
     likelihood, best = max((fitted(noise)[0], noise) for noise in candidates)
-    is_clear = likelihood > clean_likelihood + _MIN_LOG_LIKELIHOOD_GAIN
-    return best if is_clear and best.rate >= _MIN_NOISE else clean
+    if likelihood < clean_likelihood + _MIN_LOG_LIKELIHOOD_GAIN:
+        # Answers that do little better than naming the largest theme are level without being right.
+        overall, guessing = (~agrees).mean(), 1 - sizes.max() / sizes.sum()
+        if bound < _LEVEL * overall or overall > 0.7 * guessing:
+            return clean
+        best = Noise(float((~agrees[logits >= np.quantile(logits, 0.3)]).mean()), themes)
+    return best if best.rate >= _MIN_NOISE else clean

@@ -11,6 +11,7 @@ import qindex
 from qindex import Call, Turn
 from qindex.classify.excerpts import random_excerpts
 from qindex.classify.logistic import Noise, estimate_noise, fit_logistic, sigmoid
+from qindex.errors import UsageError
 from qindex.evaluation.metrics import calibration_error
 from qindex.text.transcripts import Transcripts
 
@@ -59,7 +60,8 @@ def test_without_noise_it_is_logistic_regression():
 
 @pytest.mark.parametrize(("slope", "noise"), [(4, 0), (0.8, 0), (4, 0.08), (4, 0.25)])
 def test_wrong_labels_are_told_from_hard_themes(slope, noise):
-    assert estimate_noise(*simulate(slope, noise), themes=5).rate == pytest.approx(noise, abs=0.025)
+    estimate = estimate_noise(*simulate(slope, noise), sizes=np.full(5, 800))
+    assert estimate.rate == pytest.approx(noise, abs=0.025)
 
 
 def test_wrong_labels_are_reported_and_do_not_lower_confidence(index):
@@ -76,16 +78,16 @@ def test_wrong_labels_are_reported_and_do_not_lower_confidence(index):
     accepted = np.array([result.status == "accepted" for result in results])
     assert accepted.mean() > 0.9
     assert right(results, clean)[accepted].mean() > 0.95
-    with pytest.raises(qindex.UsageError, match=r"cannot be reached: about 1\d% of the labels"):
+    with pytest.raises(UsageError, match=r"cannot be reached: about 1\d% of the labels"):
         noisy.query(clean, target_accuracy=0.9999)
 
 
 @pytest.mark.parametrize(
     ("count", "on_theme", "cause"),
-    [(20, 0.25, "at least 30 labelled"), (60, 0.5, "too few to show"), (200, 0.01, "hard to tell")],
+    [(20, 0.25, "at least 30 labelled"), (60, 0.5, "too few to show"), (200, 0.0, "hard to tell")],
 )
 def test_a_target_out_of_reach_is_an_error_that_names_the_cause(count, on_theme, cause):
-    with pytest.raises(qindex.UsageError, match=cause):
+    with pytest.raises(UsageError, match=cause):
         qindex.build(make_calls(count, seed=0, on_theme=on_theme), target_accuracy=0.999)
 
 

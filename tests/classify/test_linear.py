@@ -129,9 +129,10 @@ def test_the_model_does_not_depend_on_the_order_of_the_calls():
 
 
 def test_a_rare_theme_is_not_swallowed():
-    shape = {"own_words": 120, "length": 6}
-    index = qindex.build(themed_calls([300, 300, 5], seed=0, **shape))
-    assert accuracy(index, themed_calls([0, 0, 100], seed=1, **shape)) > 0.7
+    shape = {"own_words": 60, "length": 6}
+    training, rare = themed_calls([300, 300, 5], 0, **shape), themed_calls([0, 0, 100], 1, **shape)
+    index = qindex.build(training)
+    assert accuracy(index, rare) > accuracy(qindex.build(training, "weighted"), rare) + 0.1
     assert accuracy(index, themed_calls([100, 100, 0], seed=1, **shape)) > 0.95
 
 

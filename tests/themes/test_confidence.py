@@ -19,7 +19,7 @@ from qindex.sample import sample_calls
 @pytest.fixture(scope="module")
 def answered(make_calls):
     """An index, and fresh calls of its kind."""
-    return qindex.build(make_calls(1500, seed=3), k=9), make_calls(1500, seed=4)
+    return qindex.build(make_calls(1500, seed=3), "weighted", k=9), make_calls(1500, seed=4)
 
 
 @pytest.fixture(scope="module", params=["weighted", "ssq", "words", "fused"])

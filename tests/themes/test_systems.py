@@ -33,7 +33,7 @@ def test_every_system_saves_loads_and_beats_chance(system, train, test, tmp_path
 
 @pytest.mark.parametrize("vote", ["count", "similarity", "ridge"])
 def test_votes(vote, train, dev):
-    index = qindex.build(train[:60], k=5, vote=vote)
+    index = qindex.build(train[:60], "weighted", k=5, vote=vote)
     reference = reference_for(train[:60], index)
     for call, result in zip(dev[:3], index.query(dev[:3], search="exact"), strict=True):
         assert result.votes == pytest.approx(reference.votes(call.text.split()), abs=1e-5)
@@ -83,7 +83,7 @@ def test_a_partly_heard_chunk_scores_by_the_words_found(train):
 
 
 def test_fused_blends_the_vote_with_the_linear_scores(train, dev):
-    index, voting = qindex.build(train, "fused", blend=0.3), qindex.build(train)
+    index, voting = qindex.build(train, "fused", blend=0.3), qindex.build(train, "weighted")
     answers = index.query(dev, search="exact"), voting.query(dev, search="exact")
     for fused, voted, scores in zip(*answers, scores_of(index, dev), strict=True):
         totals = {
