@@ -59,7 +59,7 @@ def test_dates_are_never_guessed():
 
 
 def test_a_new_theme_shows_in_the_words(index, night):
-    unmatched = ["scooter battery", "scooter helmet 5550199", "scooter battery rust 5550199"]
+    unmatched = ["scooter battery", "scooter helmet 55501", "scooter battery rust 55501"]
     doubtful = [f"the scooter {part} is flat" for part in ("tyre", "battery")]
     found = trends(index.query([*night, *unmatched, *doubtful]))
     assert found.unmatched_words == {"scooter": 3, "battery": 2}
