@@ -203,15 +203,19 @@ class PreparedQuery:
             rows = reader.rows_of(batch)
             keys: U64 = np.arange(reader.offsets[-1], dtype=np.uint64)
             without_itself = self._filter._replace(keys=keys, excluded=keys[rows])
-            yield from self._answer(list(reader.calls(rows)), without_itself)
+            yield from self._answer(list(reader.calls(rows)), without_itself, stored=True)
 
-    def _answer(self, calls: Sequence[Call], row_filter: RowFilter) -> list[Result]:
+    def _answer(
+        self, calls: Sequence[Call], row_filter: RowFilter, stored: bool = False
+    ) -> list[Result]:
         searcher = self._searcher
         calls, transcripts = prepare_calls(calls, mask=searcher.model.settings.mask)
         queries = searcher.encode_masked(calls, transcripts)
         near = self._neighbours(queries, row_filter)
         confidence = searcher.commit.confidence
-        results = answer(near.calls, calls, queries, near.nearest, near.voters, confidence, self)
+        results = answer(
+            near.calls, calls, queries, near.nearest, near.voters, confidence, self, stored=stored
+        )
         model = searcher.model
         if not self.spans:
             return with_seconds(results, model, transcripts)

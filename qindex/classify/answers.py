@@ -52,6 +52,8 @@ def answer(
     voters: TopK,
     confidence: Confidence | None,
     options: AnswerOptions,
+    *,
+    stored: bool = False,
 ) -> list[Result]:
     """One result for each call.
 
@@ -60,8 +62,12 @@ def answer(
         queries: the calls, encoded by that classifier.
         nearest: the nearest stored calls, labelled or not.
         voters: the nearest labelled ones, enough for both the query's `k` and the index's.
+        stored: the calls are stored ones. The linear model has learnt their labels, so it is left
+            out, and the neighbours decide alone.
     """
     model, settings = classifier.model, options.settings
+    if stored and model.linear:
+        settings = settings.changed(blend=0.0)
     voters = voters.within(options.max_distance)
     shown = nearest.within(options.max_distance).first(options.top)
     scores = queries.scores()
@@ -75,7 +81,8 @@ def answer(
     if confidence:
         # Confidence was calibrated with the index's own k and vote rule, so it judges that vote.
         if (settings.k, settings.vote) != (model.settings.k, model.settings.vote):
-            calibrated = classifier.poll(voters.first(model.settings.k), scores)
+            own = model.settings.changed(blend=settings.blend)
+            calibrated = classifier.poll(voters.first(own.k), scores, own)
         features = confidence_features(classifier, queries, calibrated)
         confidences = carried_over(confidence.predict(features), calibrated, vote).tolist()
         reasons = confidence.reasons(features)

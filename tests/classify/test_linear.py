@@ -164,3 +164,12 @@ def test_a_large_sample_is_bounded_and_keeps_every_rare_theme():
     assert (themes[rows] >= 0).all()
     assert (np.bincount(themes[rows])[3:] == 3).all()
     assert (np.diff(draws[rows]) >= 0).all()
+
+
+def test_a_stored_call_is_not_answered_from_its_own_label():
+    calls = themed_calls([20] * 2, seed=0)
+    calls[0] = replace(calls[0], label="theme 1")
+    by_neighbours = qindex.build(calls, "weighted").query_stored(calls[0].id)[0]
+    result = qindex.build(calls).query_stored(calls[0].id)[0]
+    assert result.label == "theme 0"
+    assert result.votes == pytest.approx(by_neighbours.votes)
