@@ -49,7 +49,9 @@ class ReviewSheet:
     def save(self) -> None:
         """Write the sheet, completely or not at all. The calls most worth labelling come first."""
         calls = mask_calls(self._calls) if self._mask else self._calls
-        pairs = sorted(zip(calls, self._results, strict=True), key=lambda pair: _priority(pair[1]))
+        pairs = sorted(
+            zip(calls, self._results, strict=True), key=lambda pair: review_priority(pair[1])
+        )
         write_sheet(self.path, COLUMNS, [_row(*pair) for pair in pairs], CONTINUATION)
 
 
@@ -71,8 +73,11 @@ def write_review_sheet(
     return len(sheet)
 
 
-def _priority(result: Result) -> tuple[int, str, float]:
-    """Groups that may be new themes come first. Within a reason, the least confident call does."""
+def review_priority(result: Result) -> tuple[int, str, float]:
+    """The sort key that puts the calls that are most useful to label first.
+
+    Groups that may be new themes come first. Within a reason, the least confident call does.
+    """
     if result.new_group:
         return -1, result.new_group.name, result.confidence or 0.0
     return _REASONS.index(result.reason), "", result.confidence or 0.0

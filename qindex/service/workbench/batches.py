@@ -14,6 +14,7 @@ from fastapi import UploadFile
 import qindex
 from qindex import Call
 from qindex.errors import InputError
+from qindex.reports.review import review_priority
 from qindex.review_store import Item
 from qindex.service.state import Service
 from qindex.text.masking import mask_calls
@@ -42,7 +43,7 @@ def upload(service: Service, files: Sequence[UploadFile], columns: Mapping[str, 
     if index.settings.mask:
         new = mask_calls(new)
     results = qindex.flag_new_themes(new, index.query(new, top=0), index)
-    order = sorted(range(len(new)), key=lambda at: results[at].confidence or 0)
+    order = sorted(range(len(new)), key=lambda at: review_priority(results[at]))
     batch = service.reviews.add_upload(
         names[0] if len(names) == 1 else f"{len(names):,} files",
         [new[at] for at in order],
