@@ -9,6 +9,8 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 
+pytest_plugins = ["support.corpus_fixtures", "support.file_fixtures", "support.transit_fixtures"]
+
 # A cache of their own, so that running the tests does not replace the unchecked kernels.
 os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache")
 os.environ["NUMBA_BOUNDSCHECK"] = "1"

@@ -6,7 +6,7 @@ import random
 import h5py
 import numpy as np
 import pytest
-from durability.support import arrays_of, differences, write_arrays
+from support.indexes import arrays_of, differences, write_arrays
 
 import qindex
 from qindex.errors import IndexFileError

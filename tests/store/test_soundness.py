@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from durability.support import arrays_of, call, small_calls, write_arrays
+from support.indexes import arrays_of, call, small_calls, write_arrays
 
 import qindex
 from qindex.errors import IndexFileError

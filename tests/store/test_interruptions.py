@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from durability.support import exit_code_of, files_with_content, small_calls
+from support.indexes import exit_code_of, files_with_content, small_calls
 
 import qindex
 from qindex.errors import IndexFileError

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from durability.support import SMALL_TALK, call, exact_answers, small_calls
+from support.indexes import SMALL_TALK, call, exact_answers, small_calls
 
 import qindex
 from qindex import Call, Turn

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from durability.support import call, contents, files_with_content, small_calls
+from support.indexes import call, contents, files_with_content, small_calls
 
 import qindex
 from qindex.sample import write_calls

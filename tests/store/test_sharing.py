@@ -6,7 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from durability.support import (
+from support.indexes import (
     call,
     differences,
     exit_code_of,

@@ -1,5 +1,5 @@
 import pytest
-from durability.support import small_calls
+from support.indexes import small_calls
 
 import qindex
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from durability.support import SMALL_TALK, WORDS, differences, exact_answers, small_calls
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from support.indexes import SMALL_TALK, WORDS, differences, exact_answers, small_calls
 
 import qindex
 from qindex import Call, Turn

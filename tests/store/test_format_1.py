@@ -10,7 +10,7 @@ from pathlib import Path
 import h5py
 import msgspec
 import pytest
-from durability.support import call
+from support.indexes import call
 
 import qindex
 from qindex import Call, Result

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from durability.support import NOBODY, become_an_ordinary_user, call, exit_code_of
+from support.indexes import NOBODY, become_an_ordinary_user, call, exit_code_of
 
 import qindex
 from qindex.errors import IndexFileError

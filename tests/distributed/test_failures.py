@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from durability.support import arrays_of, write_arrays
+from support.indexes import arrays_of, write_arrays
 
 import qindex
 from qindex.errors import IndexFileError

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from durability.support import call
+from support.indexes import call
 
 import qindex
 from qindex.store import schema

@@ -2,7 +2,7 @@
 
 import h5py
 import pytest
-from durability.support import call, contents, files_with_content, small_calls
+from support.indexes import call, contents, files_with_content, small_calls
 
 import qindex
 from qindex import Call, Turn

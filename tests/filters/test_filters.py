@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 
 import numpy as np
 import pytest
-from durability.support import call
+from support.indexes import call
 
 import qindex
 from qindex.errors import InputError, UsageError

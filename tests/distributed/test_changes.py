@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from durability.support import contents
+from support.indexes import contents
 
 import qindex
 from qindex import Call, Turn

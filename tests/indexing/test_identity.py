@@ -1,7 +1,7 @@
 """One file is one call, whatever it is read with, and no advice loses a different call."""
 
 import pytest
-from durability.support import call
+from support.indexes import call
 
 import qindex
 from qindex.errors import InputError

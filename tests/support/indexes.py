@@ -1,4 +1,4 @@
-"""What the durability tests share: small calls, comparisons, and forked children."""
+"""What the tests of stored indexes share: small calls, comparisons, and forked children."""
 
 import multiprocessing
 import os
