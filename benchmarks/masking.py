@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 import qindex
@@ -17,6 +18,7 @@ def main(count: int = 30_000) -> None:
         work.write()
         counts: Counter[str] = Counter()
         mask_calls(list(qindex.read(work.calls)), counts)
+        qindex.build(islice(qindex.read(work.calls), 2000))  # compiles the kernels
         plain, _ = fastest(lambda: qindex.build(qindex.read(work.calls), mask=False))
         masked, _ = fastest(lambda: qindex.build(qindex.read(work.calls), mask=True))
     print(f"{count:,} calls recombined from the corpora; masked {dict(counts)}")

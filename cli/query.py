@@ -151,7 +151,7 @@ def query(
             asked, kept = tee(calls)
             answers = _answers(prepared, asked, live=live)
             new = _reviewed(index, kept, answers, sheet, is_awaited=live and output is None)
-        results = chain(new, prepared.answer_stored(ids or []))
+        results: Iterator[Result] = chain(new, prepared.answer_stored(ids or []))
         if read and (output or review):
             results = _only_if_whole(results, read)
         first = list(islice(results, 1))

@@ -16,7 +16,7 @@ from qindex.store.shard import Shard
 from qindex.text.folding import Spellings
 from qindex.text.transcripts import Transcripts
 
-_CALLS_PER_WORD = 5
+_CALLS_PER_WORD = 3
 _CALLS_AT_ONCE = 1024
 
 

@@ -1,24 +1,19 @@
 """Replace personal data in calls with placeholders. docs/privacy.md says what is masked."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from qindex.calls import Call, Turn
 from qindex.runtime.arrays import offsets_of
-from qindex.text.masking_scan import CALL_END, EMAIL, IBAN, NUMBER, find_candidates, fold
-from qindex.text.personal_data import (
-    ALWAYS_MASKED,
-    Span,
-    find_email,
-    find_iban,
-    find_numbers,
-    phone_start,
-)
+from qindex.text.masking_scan import CALL_END, EMAIL, IBAN, find_candidates, fold
+from qindex.text.personal_data import Span, find_email, find_iban, find_numbers
 from qindex.text.transcripts import TurnsError
 
 # The tokenizer keeps underscores, so each placeholder is one term.
@@ -138,7 +133,7 @@ def _mask_turns(calls: list[Call], texts: list[str], counts: Counter[str]) -> No
             spans, is_settled = _confirm(text, candidates)
             if spans:
                 row = rows[position]
-                calls[row] = _replace_spans(calls[row], spans, len(texts[position]))
+                calls[row] = _replace_spans(calls[row], spans)
                 for span in spans:
                     counts[span.kind] += not span.continues
                 if not is_settled:
@@ -165,22 +160,21 @@ def _scan(texts: list[str]) -> dict[int, tuple[str, list[list[int]]]]:
 def _confirm(text: str, candidates: list[list[int]]) -> tuple[list[Span], bool]:
     """The disjoint spans to mask, and whether that settles the text.
 
-    Placeholders change the context of the candidates around them, so a text that has a candidate
-    which depends on its context must be scanned again.
+    A placeholder changes the context of what is left around it. So the text must be scanned again
+    unless each candidate was masked whole.
     """
     spans: list[Span] = []
     is_settled = True
     for kind, start, stop in candidates:
-        if kind == NUMBER and ALWAYS_MASKED.fullmatch(text, start, stop):
-            spans.append(Span(phone_start(text, start, stop), stop, "number"))
-            continue
-        is_settled = False
         if kind == EMAIL:
-            spans += find_email(text, start, stop)
+            found = list(find_email(text, start, stop))
         elif kind == IBAN:
-            spans += find_iban(text, start)
+            found = list(find_iban(text, start))
         else:
-            spans += find_numbers(text, start, stop, spans)
+            found = find_numbers(text, start, stop, spans)
+        is_number = len(found) == 1 and found[0].kind == "number"
+        is_settled &= is_number and found[0].start <= start and found[0].stop == stop
+        spans += found
     return spans if is_settled else _merge(spans), is_settled
 
 
@@ -195,15 +189,13 @@ def _merge(spans: list[Span]) -> list[Span]:
     return merged
 
 
-def _replace_spans(call: Call, spans: list[Span], length: int) -> Call:
-    """Put placeholders in a call. `spans` and `length` refer to `call.text`."""
+def _replace_spans(call: Call, spans: list[Span]) -> Call:
+    """Put placeholders in a call. The spans are positions in `call.text`."""
     turns = list(call.turns)
-    row = len(turns) - 1
-    offset = length - len(turns[row].text)
+    offsets = list(accumulate([len(turn.text) + 1 for turn in turns], initial=0))
     for span in reversed(spans):
-        while span.start < offset:
-            row -= 1
-            offset -= len(turns[row].text) + 1
+        row = bisect_right(offsets, span.start) - 1
+        offset = offsets[row]
         turn = turns[row]
         before, after = turn.text[: span.start - offset], turn.text[span.stop - offset :]
         text = _join_words(_join_words(before, PLACEHOLDERS[span.kind]), after)
@@ -213,6 +205,5 @@ def _replace_spans(call: Call, spans: list[Span], length: int) -> Call:
 
 def _join_words(left: str, right: str) -> str:
     """Concatenate, with a space if two words would otherwise become one."""
-    ends = left[-1:] + right[:1]
-    touch = len(ends) == 2 and ends.replace("_", "a").isalnum()
+    touch = left and right and (left[-1] + right[0]).replace("_", "a").isalnum()
     return f"{left} {right}" if touch else left + right

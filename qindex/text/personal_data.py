@@ -57,6 +57,8 @@ TURN_LINKS = LINKS | _ACKNOWLEDGEMENTS
 _ORDINARY_TOO = _words("oh o one un cent cents neuf") | REPEATS.keys()
 
 _TOKEN = re.compile(r"\d+|\[[a-z_]+\]|</?[a-z_]+>|[a-z_]+")
+_PLAIN_DIGITS = re.compile(r"\d\d++(?:[ \n]\d\d++)*+")
+_TURN = re.compile(r".+")
 _PUNCTUATION = re.compile(r"[ .,/()+-]*")
 
 _MONTH = (
@@ -120,8 +122,9 @@ _PUBLIC_GROUPS = re.compile(
     re.VERBOSE,
 )
 # The commonest ways to write a card or a phone number. They are masked in any context.
-ALWAYS_MASKED = re.compile(
-    r"\d{10,}|\d{3}-\d{3}-\d{4}|[3-6]\d{3}(?: \d{4}){3}|0\d(?: \d\d){4}|(?<=\+)(?:\d ?){10,15}"
+_ALWAYS_MASKED = re.compile(
+    r"\d{10,}|\d{3}[ -]\d{3}[ -]\d{4}|[3-6]\d{3}(?: \d{4}){3}|0\d(?: \d\d){4}"
+    r"|(?<=\+)(?:\d ?){10,15}"
 )
 _CURRENCY_FOLLOWS = re.compile(rf" ?{_CURRENCY}")
 
@@ -151,41 +154,62 @@ def find_numbers(text: str, start: int, stop: int, earlier: list[Span]) -> list[
 
     `earlier` holds what has been found before `start`, in order.
     """
-    public = _PUBLIC.match(text, start - (text[start - 1] == "$"))
-    if public and public.end() >= stop:  # a shortcut for the usual case, a lone price or date
-        return []
+    if _ALWAYS_MASKED.fullmatch(text, start, stop):
+        return [Span(_phone_start(text, start, stop), stop, "number")]
     spans: list[Span] = []
     after_card = False
-    for number in _split_numbers(text, start, stop):
-        parts = [_trim(part) for part in number if not _is_stray(text, part)]
-        groups = [digit_groups(token[0] for token in part) for part in parts]
-        if len(groups) == 2 and "".join(groups[0]) == "".join(groups[1]):
-            del groups[1]  # the listener repeats it
-        written = " ".join(group for part in groups for group in part)
-        digits = len(written) - written.count(" ")
+    for number in _read_numbers(text, start, stop):
+        digits = len(number.groups) - number.groups.count(" ")
         if digits < CODE_DIGITS:
             continue
-        begin, end = parts[0][0].start(), parts[-1][-1].end()
         if digits >= NUMBER_DIGITS:
-            kind, is_secret = "number", not _PUBLIC_GROUPS.fullmatch(written)
+            kind, is_secret = "number", not _PUBLIC_GROUPS.fullmatch(number.groups)
         else:
+            begin, end = number.parts[0][0], number.parts[-1][1]
             # A card's number and expiry date are followed by its security code.
             is_due = after_card or _has_cue(text, begin, end, earlier[-8:] + spans[-8:])
             kind, is_secret = "code", is_due and not _CURRENCY_FOLLOWS.match(text, end)
         after_card = digits >= _CARD_DIGITS
-        for position, part in enumerate(parts if is_secret else []):
-            first, last = part[0].start(), part[-1].end()
-            spans.append(Span(phone_start(text, first, last), last, kind, position > 0))
+        for position, (first, last) in enumerate(number.parts if is_secret else []):
+            spans.append(Span(_phone_start(text, first, last), last, kind, position > 0))
     return spans
+
+
+class _Number(NamedTuple):
+    """`parts` has its start and stop in each turn. `groups` is its digits, as in "415 824"."""
+
+    parts: list[tuple[int, int]]
+    groups: str
+
+
+def _read_numbers(text: str, start: int, stop: int) -> Iterator[_Number]:
+    """The numbers in text[start:stop], leaving out prices, dates and times."""
+    public: set[int] = set()
+    for match in _PUBLIC.finditer(text, max(start - _CONTEXT, 0), stop + _CONTEXT):
+        if match.start() <= start and stop <= match.end():
+            return
+        if match.end() > start and match.start() < stop:
+            public.update(range(*match.span()))
+    if not public and _PLAIN_DIGITS.fullmatch(text, start, stop):  # a shortcut for the usual case
+        lines = list(_TURN.finditer(text, start, stop))
+        yield _number([line.span() for line in lines], [line[0] for line in lines])
+        return
+    for tokens in _group_tokens(text, start, stop, public):
+        parts = [_trim(part) for part in tokens if not _is_stray(text, part)]
+        groups = [" ".join(digit_groups([token[0] for token in part])) for part in parts]
+        yield _number([(part[0].start(), part[-1].end()) for part in parts], groups)
+
+
+def _number(parts: list[tuple[int, int]], groups: list[str]) -> _Number:
+    is_echo = len(groups) == 2 and groups[0].replace(" ", "") == groups[1].replace(" ", "")
+    return _Number(parts, groups[0] if is_echo else " ".join(groups))
 
 
 _Part = list[re.Match[str]]  # the tokens of a number that are in one turn
 
 
-def _split_numbers(text: str, start: int, stop: int) -> list[list[_Part]]:
-    """Group digits and number words into numbers, leaving out prices, dates and times."""
-    matches = _PUBLIC.finditer(text, max(start - _CONTEXT, 0), stop + _CONTEXT)
-    public = {position for match in matches for position in range(*match.span())}
+def _group_tokens(text: str, start: int, stop: int, public: set[int]) -> list[list[_Part]]:
+    """Group digits and number words into numbers. A token at a `public` position ends one."""
     numbers: list[list[_Part]] = []
     previous = None
     for token in _TOKEN.finditer(text, start, stop):
@@ -246,7 +270,7 @@ def _is_group(token: re.Match[str]) -> bool:
     return token[0].isdigit() and len(token[0]) > 2
 
 
-def phone_start(text: str, start: int, stop: int) -> int:
+def _phone_start(text: str, start: int, stop: int) -> int:
     """Where a number starts, with its "+" and the bracket that opens its area code."""
     if text[start - 1 : start] == "+":
         start -= 1
@@ -329,7 +353,6 @@ _SPOKEN_DOMAIN = re.compile(
 )
 _WRITTEN_USER = re.compile(r"\w[\w.%+'-]*\Z")
 _WRITTEN_DOMAIN = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[a-z_]{2,}")
-_TURN = re.compile(r".+")
 _EMAIL_CUE = re.compile(rf"mail|add?ress|courriel|{_any_of(_PROVIDERS)}")
 # "Visit us at example dot com" names a web site.
 _NOT_A_USER = _words(
