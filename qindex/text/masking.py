@@ -28,7 +28,7 @@ _WORD = r"(?<!\S)[^\W\d_]{2,}+[.,:;!?]?(?!\S)"
 # Three words, or one word and as many digits as a card has.
 _FREE_TEXT = re.compile(rf"{_WORD}(?>.*?{_WORD}){{2}}|{_WORD}\W*\d(?:[ -]?\d){{14}}", re.DOTALL)
 _METADATA_DEPTH = 32  # stops at a structure that contains itself
-_BATCH_CALLS = 128  # few enough for the scan's arrays to stay in the cache
+_BATCH_CALLS = 64  # few enough for the scan's arrays to stay in the cache
 
 
 def mask_text(text: str) -> str:

@@ -185,7 +185,9 @@ class _Number(NamedTuple):
 def _read_numbers(text: str, start: int, stop: int) -> Iterator[_Number]:
     """The numbers in text[start:stop], leaving out prices, dates and times."""
     public: set[int] = set()
-    for match in _PUBLIC.finditer(text, max(start - _CONTEXT, 0), stop + _CONTEXT):
+    first, last = max(start - _CONTEXT, 0), stop + _CONTEXT
+    first, turn_end = text.rfind("\n", first, start) + 1 or first, text.find("\n", stop, last)
+    for match in _PUBLIC.finditer(text, first, last if turn_end < 0 else turn_end):
         if match.start() <= start and stop <= match.end():
             return
         if match.end() > start and match.start() < stop:
