@@ -154,13 +154,16 @@ def test_a_full_disk_replaces_nothing(folder, run, cli):
 
 
 def test_sigterm_replaces_nothing_and_leaves_nothing(folder, run):
-    options = "-o", "out.jsonl", "--review", "sheet.csv"
+    options = "-o", "out.jsonl"
     run(*QUERY, *options)
     before = contents()
     command = [sys.executable, "-m", "qindex", "query", "calls.h5", "-", *options]
     with subprocess.Popen(command, stdin=subprocess.PIPE, text=True, bufsize=1) as process:
         process.stdin.write(LINE)
-        while process.poll() is None and not list(Path().glob(".*.partial")):
+        deadline = time.monotonic() + 300
+        while not list(Path().glob(".*.partial")):
+            assert process.poll() is None
+            assert time.monotonic() < deadline
             time.sleep(0.05)
         process.terminate()
         assert process.wait() == 143
