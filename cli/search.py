@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -32,7 +32,7 @@ def search(
     cluster: Cluster = None,
 ) -> None:
     """Find the stored calls that match a text, and quote the passage that matches."""
-    from qindex.reports.matches import match_records
+    from qindex.reports.matches import match_records, write_matches
 
     if output:
         check_matches_file(output, [path])
@@ -40,13 +40,13 @@ def search(
     matches = qindex.search_text(open_index(context, path, cluster), text, top=top, where=where)
     if not matches:
         say(f"No stored call{' with ' + ' and '.join(where) if where else ''} matches the text.")
-    records = match_records(matches, "csv" if form is Format.csv else "jsonl")
+    kind: Literal["csv", "jsonl"] = "csv" if form is Format.csv else "jsonl"
     if form is Format.table:
         show_matches(matches, output)
     elif output:
-        output.write_text("".join(f"{record}\n" for record in records), "utf-8", newline="")
+        write_matches(matches, output, kind)
     else:
-        for record in records:
+        for record in match_records(matches, kind):
             # JSON has its own escapes. A CSV has none, and this may be a terminal.
             sys.stdout.buffer.write(f"{plain(record) if form is Format.csv else record}\n".encode())
     if output:

@@ -4,8 +4,8 @@ Settings are plain data, because they are stored in the index file. So an encode
 here for the life of the process, and the settings hold the name that it was given.
 """
 
+import secrets
 import threading
-from itertools import count
 from os import PathLike, fspath
 from typing import Any, Protocol
 
@@ -36,9 +36,12 @@ def encoder_name(source: EncoderSource) -> str:
             "setting encoder: give a Hugging Face name, a folder, or an object with an encode "
             f"method, not {type(source).__name__}"
         )
-    names = (f"{OBJECT_PREFIX}{type(source).__name__}#{number}" for number in count(1))
     with _lock:
-        return next(name for name in names if _objects.setdefault(name, source) is source)
+        name = next((name for name, known in _objects.items() if known is source), None)
+        # The suffix is random, so that no other process gives this name to another object.
+        name = name or f"{OBJECT_PREFIX}{type(source).__name__}#{secrets.token_hex(4)}"
+        _objects[name] = source
+        return name
 
 
 def encoder_object(name: str) -> Encoder | None:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from qindex.outputs import open_output
+
 from .console import out
 from .tables import table
 
@@ -19,7 +21,7 @@ def show_matches(matches: Sequence["Match"], output: Path | None) -> None:
     ]
     listing = table("", ("call", "theme", "passage", "distance"), rows, text=3)
     if output:
-        with output.open("w", encoding="utf-8") as file:
+        with open_output(output) as file:
             Console(file=file, width=200).print(listing)
     elif matches:
         out.print(listing)

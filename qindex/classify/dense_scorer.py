@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qindex.classify.linear import sparsemax_thresholds
 from qindex.runtime.arrays import F16, F32, F64, I64
 
 # Added to the covariance's diagonal, as a multiple of its mean variance.
@@ -44,14 +45,14 @@ class DenseScorer:
         squared_distances = np.vecdot(offsets, coefficients.T)
         intercepts = -centre @ coefficients - squared_distances / 2
         scale = _GAIN / max(squared_distances.mean(), 1e-9)
-        return cls((scale * coefficients).astype(np.float32), (scale * intercepts).astype("f4"))
+        return cls(
+            (scale * coefficients).astype(np.float32), (scale * intercepts).astype(np.float32)
+        )
 
     def score(self, embeddings: F16) -> F64:
-        """Scores of shape (calls, themes). The positive ones add up to 1, like vote shares."""
+        """Scores of shape (calls, themes), shifted as the linear model's are."""
         scores = embeddings.astype(np.float64) @ self.coefficients + self.intercepts
-        best = np.sort(scores)[:, ::-1]
-        thresholds = (best.cumsum(axis=1) - 1) / np.arange(1, best.shape[1] + 1)
-        return np.asarray(scores - thresholds.max(axis=1, keepdims=True))
+        return np.asarray(scores - sparsemax_thresholds(scores))
 
     def is_valid(self) -> bool:
         return self.coefficients.shape[1:] == self.intercepts.shape

@@ -10,6 +10,7 @@ import numpy as np
 from qindex.classify.classifier import Classifier
 from qindex.classify.dense_scorer import DenseScorer
 from qindex.classify.held_out import tuning_folds
+from qindex.classify.logistic import sigmoid
 from qindex.classify.model import Model, number_themes
 from qindex.corpus import Corpus
 from qindex.runtime.arrays import F16, F64, I64
@@ -26,6 +27,7 @@ DENSE_WEIGHTS = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9)
 _BLENDS = (0.2, 0.5, 0.8)
 _MIN_HELD_OUT = 30  # with fewer answers, the settings stay as the system gives them
 _SHARPNESS = 8.0
+_TIE = 0.0005  # in accuracy
 
 
 class _Choice(NamedTuple):
@@ -73,7 +75,11 @@ def choose_weights(settings: Settings, calls: Corpus, unlabelled: F16 | None = N
     pooled = {choice: np.concatenate(parts) for choice, parts in margins.items()}
     if min(map(len, pooled.values()), default=0) < _MIN_HELD_OUT:
         return settings
-    best = max(pooled, key=lambda choice: _smoothed_accuracy(pooled[choice]))
+    accuracy = {choice: _smoothed_accuracy(pooled[choice]) for choice in pooled}
+    # Held-out calls say things as the stored ones do, and new calls may not. So where words do no
+    # better than embeddings, the embeddings get the weight.
+    tied = [choice for choice in pooled if accuracy[choice] >= max(accuracy.values()) - _TIE]
+    best = max(tied, key=lambda choice: (choice.dense_weight, accuracy[choice]))
     return settings.changed(**best._asdict(), auto=auto)
 
 
@@ -102,4 +108,4 @@ def _margins(totals: F64, truth: I64) -> F64:
 
 def _smoothed_accuracy(margins: F64) -> float:
     """Accuracy, with a near miss or a near hit counting about half. It is much less noisy."""
-    return float(np.tanh(_SHARPNESS * margins / (2 * margins.std() + 1e-12)).mean())
+    return float(sigmoid(_SHARPNESS * margins / (margins.std() + 1e-12)).mean())

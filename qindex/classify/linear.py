@@ -96,7 +96,7 @@ class LinearModel:
         # Without evidence for any theme, a boost would hand the call to the rarest one.
         best = scores.max(axis=1, keepdims=True)
         scores += self.boosts * np.clip(best / _FULL_BOOST_SCORE, 0, 1)
-        return scores - _sparsemax_thresholds(scores)
+        return scores - sparsemax_thresholds(scores)
 
     def explain(self, batch: Batch, themes: I64) -> Contributions:
         """A feature's part is shared equally among its occurrences, and then among their words."""
@@ -168,7 +168,7 @@ def rare_theme_boosts(sizes: I64) -> F32:
     return np.asarray(_TOTAL_BOOST * imbalance * rarity / (0.3 + rarity.sum()), np.float32)
 
 
-def _sparsemax_thresholds(scores: F64) -> F64:
+def sparsemax_thresholds(scores: F64) -> F64:
     """For each row, the τ at which Σ max(score - τ, 0) = 1 (Martins and Astudillo 2016).
 
     τ is raised where more than a few scores would lie above it.

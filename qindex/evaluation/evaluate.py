@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from qindex.calls import Call
+from qindex.classify.classifier import Queries
 from qindex.corpus import Corpus, checked_call
 from qindex.errors import FEW_GROUPS, InputError
 from qindex.evaluation import metrics
@@ -126,8 +127,8 @@ def evaluate(
     tested, calls, repeated, left_in_index = _hold_out(index, calls)
     queries = tested.encode(calls)
     truth = tested.search(queries, depth, "exact")
-    exact, exact_labels = _figures(tested, calls, "exact", depth, truth)
-    approx, approx_labels = _figures(tested, calls, "approx", depth, truth)
+    exact, exact_labels = _figures(tested, calls, queries, "exact", depth, truth)
+    approx, approx_labels = _figures(tested, calls, queries, "approx", depth, truth)
     return Evaluation(
         system=index.settings.system,
         calls=len(calls),
@@ -195,12 +196,17 @@ def _without_leaks(index: Index, test: Corpus) -> Index | None:
 
 
 def _figures(
-    index: Index, calls: list[Call], search: Literal["exact", "approx"], depth: int, truth: Found
+    index: Index,
+    calls: list[Call],
+    queries: Queries,
+    search: Literal["exact", "approx"],
+    depth: int,
+    truth: Found,
 ) -> tuple[Figures, list[str | None]]:
     with step(f"Evaluating {search} search"):
         index.query(calls[:1], search=search)  # warm up, so that loading kernels is not timed
         results, seconds = timed(index.query, calls, search=search)
-        found, searching = timed(index.search, index.encode(calls), depth, search)
+        found, searching = timed(index.search, queries, depth, search)
         singles = calls[:: -(-len(calls) // _LATENCY_SAMPLE)]
         latencies = [1000 * timed(index.query, [call], search=search)[1] for call in singles]
         theme_sets = None

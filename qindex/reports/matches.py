@@ -3,12 +3,20 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from os import PathLike
 
+from qindex.outputs import open_output
 from qindex.readers.tables.sheets import without_formula
 from qindex.reports.results_files import Format, as_json
 from qindex.results import Match
 
 COLUMNS = ("id", "label", "distance", "passage", "turn", "speaker", "start")
+
+
+def write_matches(matches: Sequence[Match], path: str | PathLike[str], form: Format) -> None:
+    """Write the matches to a file, which appears once it is complete."""
+    with open_output(path) as file:
+        file.writelines(f"{record}\n" for record in match_records(matches, form))
 
 
 def match_records(matches: Sequence[Match], form: Format) -> Iterator[str]:

@@ -75,7 +75,7 @@ class Embedder(msgspec.Struct, frozen=True):
                 raise EncoderError(
                     f"the encoder {name} is not the one that the index was built with "
                     f"({'it has changed' if found.name == self.name else self.name}); "
-                    "restore that one, or refit the index with another encoder"
+                    "restore that one, or refit the index with an encoder of another name"
                 )
             _loaded[self] = _loaded[found]
             return _loaded[self]

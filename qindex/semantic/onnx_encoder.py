@@ -82,7 +82,7 @@ class OnnxEncoder:
         stacked = np.concatenate(pooled)
         sums = np.zeros((len(texts), stacked.shape[1]), np.float32)
         np.add.at(sums, rows, stacked)
-        return sums / np.bincount(rows)[:, None].astype(np.float32)
+        return np.asarray(sums / np.bincount(rows)[:, None], np.float32)
 
     def _sequences(self, text: str) -> Iterator[list[int]]:
         """The text's token ids, split into equal parts if there are too many for the model."""

@@ -144,6 +144,20 @@ def test_an_explanation_adds_up_and_credits_meaning(index):
     assert mixed.words[0].word == "scarf"
 
 
+def test_spans_have_the_theme_that_meaning_gave(index):
+    call = Call("", None, [Turn("agent", "w1 w2"), Turn("caller", "tariff")])
+    (result,) = index.query(call, spans=True)
+    assert result.label == result.themes[0].label == "fares"
+
+
+def test_the_default_system_imports_no_encoder():
+    script = """
+import sys, qindex.index, qindex.text_search, qindex.writer
+assert not {"onnxruntime", "tokenizers", "huggingface_hub"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_search_quotes_the_passage_with_the_same_meaning(calls, index):
     matches = qindex.search_text(index, "tariff", where="line=1")
     assert len(matches) == 10
