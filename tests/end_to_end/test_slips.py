@@ -19,7 +19,7 @@ from qindex.sample import write_calls
         ("query", "calls.h5", "--text=bag", "-o", "labels.csv"),
         ("query", "calls.h5", "--text=bag", "-o", "night.jsonl"),
         ("query", "calls.h5", "--text=bag", "-o", "call.txt"),
-        ("report", "results.jsonl", "-o", "night.jsonl"),
+        ("report", "results.jsonl", "-o", "labels.csv"),
         ("evaluate", "calls.h5", "--report", "results.jsonl"),
     ],
 )
@@ -87,10 +87,10 @@ def test_texts_reviewed_on_two_days_are_two_calls(folder, run, index):
 
 def test_a_build_names_what_is_amiss(folder, run, training):
     calls = [replace(call, group="Support") for call in training]
-    calls[:2] = replace(calls[0], label="Fares"), replace(calls[1], label=None)
+    calls[:2] = replace(calls[0], label="fares."), replace(calls[1], label=None)
     write_calls(calls, Path("odd.jsonl"))
     said = run("build", "odd.jsonl", "-o", "odd.h5").err
-    assert all(words in said for words in ("'Fares', 'fares'", "vote: 1"))
+    assert all(words in said for words in ("'fares', 'fares.'", "vote: 1"))
     for command in ("evaluate", "audit"):
         run(command, "odd.h5")  # a column with one team in it hinders neither
     empty = "--set", "min_coverage=1", "--set", "min_purity=1"
@@ -102,8 +102,8 @@ def test_themes_that_the_index_lacks_are_named(folder, run, night, training):
     write_calls([replace(night[0], label="Fares")], Path("odd.jsonl"))
     assert "lacks, so scored as wrong: Fares" in run("evaluate", "calls.h5", "odd.jsonl").err
     assert "No stored call has" in run("query", "calls.h5", "--text=a", "--where=theme=Fares").err
-    Path("table.csv").write_text(f"file,label\naudio/{training[0].id}.wav,Fares\n")
-    assert "New themes: Fares" in run("relabel", "calls.h5", "table.csv").err
+    Path("table.csv").write_text(f"file,label\naudio/{training[0].id}.wav,parking\n")
+    assert "New themes: parking" in run("relabel", "calls.h5", "table.csv").err
 
 
 def test_an_id_pasted_in_another_normal_form_is_erased(folder, run, night):
