@@ -19,9 +19,12 @@ from benchmarks.markdown import print_columns
 from benchmarks.recombine import Recombiner
 from benchmarks.workloads import CORPORA
 from qindex import Call, Index, Result, Turn
+from qindex.classify.classifier import Classifier
+from qindex.corpus import Corpus
 from qindex.evaluation.baselines import BASELINES
 from qindex.evaluation.metrics import calibration_error
 from qindex.runtime.arrays import Bools
+from qindex.settings import load_settings
 
 Outcome = TypeVar("Outcome")
 Column = dict[str, float]
@@ -43,8 +46,8 @@ def load(name: str, split: str) -> list[Call]:
 
 
 @cache
-def built(name: str, system: str) -> Index:
-    return qindex.build(load(name, "train"), system)
+def built(name: str) -> Index:
+    return qindex.build(load(name, "train"))
 
 
 def right(results: Sequence[Result], calls: Sequence[Call]) -> Bools:
@@ -61,7 +64,7 @@ def opening(call: Call, words: int) -> Call:
 
 def accuracy(condition: str, split: str) -> Column:
     trained_on, _, tested_on = condition.partition(">")
-    index, calls = built(trained_on, "fused"), load(tested_on or trained_on, split)
+    index, calls = built(trained_on), load(tested_on or trained_on, split)
     results = index.query(calls)
     labels = [call.label for call in calls], [result.label or "" for result in results]
     column = {
@@ -77,23 +80,30 @@ def accuracy(condition: str, split: str) -> Column:
 def ablation(condition: str, split: str) -> Column:
     """The default without each part. A query of one turn hides how many turns the call had."""
     trained_on, _, tested_on = condition.partition(">")
-    training, calls = load(trained_on, "train"), load(tested_on or trained_on, split)
-    flat = [opening(call, len(call.text)) for call in calls]
-    trials = {
-        "default": (built(trained_on, "fused"), calls),
-        "the vote alone": (qindex.build(training, "weighted"), calls),
-        "the linear model alone": (qindex.build(training, blend=1), calls),
-        "no quaternion angle": (qindex.build(training, spread=0), calls),
-        "each query as one turn": (built(trained_on, "fused"), flat),
+    training = Corpus.to_store(load(trained_on, "train"))
+    calls = load(tested_on or trained_on, split)
+    whole, flat = (
+        Corpus.to_store(each).transcripts
+        for each in (calls, [opening(call, len(call.text)) for call in calls])
+    )
+    fused = Classifier.fit(training, load_settings("fused"))
+    no_angle = Classifier.fit(training, load_settings("weighted", spread=0))
+    queries, settings = fused.encode(whole), fused.model.settings
+    voters, scores = fused.voters(queries, settings.k), queries.scores()
+    unordered = no_angle.voters(no_angle.encode(whole), settings.k)
+    votes = {
+        "default": fused.poll(voters, scores),
+        "the vote alone": fused.poll(voters, None),
+        "the linear model alone": fused.poll(voters, scores, settings.changed(blend=1)),
+        "no quaternion angle": no_angle.poll(unordered, scores, settings),
+        "each query as one turn": fused.classify(fused.encode(flat)),
     }
-    return {
-        title: 100 * right(index.query(queries), queries).mean()
-        for title, (index, queries) in trials.items()
-    }
+    labels = np.array([call.label for call in calls], object)
+    return {title: 100 * np.mean(labels == fused.labels(vote)) for title, vote in votes.items()}
 
 
 def calibration(name: str, split: str) -> Column:
-    index, whole, column = built(name, "fused"), load(name, split), Column()
+    index, whole, column = built(name), load(name, split), Column()
     openings = {f"first {n} words": [opening(call, n) for call in whole] for n in (30, 12, 5)}
     for title, calls in ({"whole calls": whole} | openings).items():
         results = index.query(calls)

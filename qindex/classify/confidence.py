@@ -15,14 +15,14 @@ from qindex.runtime.arrays import F64, I64, Bools
 MIN_ANSWERS = 30
 DEFAULT_THRESHOLD = 0.5
 # Typical values of the inputs. Centring on them keeps their products with shortness independent.
-_CENTRES = np.array([0.6, 0.5, 0.6, 0.8, 0.5, 0, 0.5, -1])
+_CENTRES = np.array([0.6, 0.5, 0.6, 0.5, 0, 0.5, -1])
 _INPUTS = len(_CENTRES)
 # A target counts as reached only if it accepts this share of the held-out calls.
 _MIN_ACCEPTED = 0.02
 # A call is too short if it has less than this share of a typical call's words.
 _TOO_SHORT = 0.25
-# An answer is an even bet if this multiple of a rare theme's boost would overturn it.
-_RARE_DOUBT = 1.0
+# An answer whose lead over a rare theme is below this is capped just under the default threshold.
+_SAFE_LEAD_OVER_RARE, _CAP = 0.95, 0.45
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +82,8 @@ class Confidence:
         features = ConfidenceFeatures(*table.T)
         right = sigmoid(_inputs(features, self.typical_words) @ self.coefficients + self.intercept)
         # Held-out calls say little about a rare theme's calls, and nothing about off-topic ones.
-        cap = sigmoid(8 * (features.lead_over_rare - _RARE_DOUBT))
-        confidences: F64 = np.minimum(right, np.maximum(cap, 0.45))
+        cap = sigmoid(12 * (features.lead_over_rare - _SAFE_LEAD_OVER_RARE))
+        confidences: F64 = np.minimum(right, np.maximum(cap, _CAP))
         return confidences * self.familiarity.predict(features)
 
     def reasons(self, table: F64) -> list[ReviewReason]:
@@ -180,7 +180,6 @@ def _inputs(features: ConfidenceFeatures, typical_words: float) -> F64:
             features.share,
             np.minimum(features.lead, 2),
             np.sqrt(np.clip(features.lead, 0, 2)),
-            np.minimum(features.height, 2),
             features.neighbour_share,
             features.boost,
             np.sqrt(features.overlap),

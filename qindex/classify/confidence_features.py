@@ -24,7 +24,7 @@ class ConfidenceFeatures(NamedTuple):
         height: how far its total is above the mean theme's.
         neighbour_share: its share of the neighbours' vote alone.
         boost: what it was given for being rare.
-        lead_over_rare: its least lead over a rare theme, as a multiple of that theme's boost.
+        lead_over_rare: its least lead over a rare theme, divided by the root of that theme's boost.
         overlap: how much the call has in common with the nearest voter.
         support: the share of the call's terms, by IDF × Gini, that the winner's voters have too.
         rarity: the mean IDF of the call's distinct terms.
@@ -70,7 +70,7 @@ def confidence_features(classifier: Neighbourhood, queries: Queries, vote: Vote)
         height=height,
         neighbour_share=shares_of(add_up(vote.weights, vote.themes, len(boosts)))[winners],
         boost=boosts[vote.winners],
-        lead_over_rare=((leads + 0.1) / (boosts + 1e-9)).min(axis=1).clip(max=100),
+        lead_over_rare=((leads.clip(0) + 0.1) / np.sqrt(boosts + 1e-9)).min(axis=1).clip(max=100),
         overlap=classifier.overlaps(queries, nearest[:, 0].copy()),
         support=mean(supported, model.vocabulary.merits[numbers]),
         rarity=mean(np.minimum(model.vocabulary.idf[numbers], _MAX_IDF), np.ones(len(rows))),

@@ -39,7 +39,7 @@ _MIN_EXCERPT_WORDS = 8
 _EXCERPT_WEIGHT = 0.25
 
 # Chosen on the development splits.
-_TOTAL_BOOST = 2.2
+_TOTAL_BOOST = 2.4
 _MIN_BOOSTED_SIZE = 5  # a smaller theme is boosted as if it had this many calls
 _FULL_BOOST_SCORE = 0.5  # a call gets the whole boosts if its best score reaches this
 
