@@ -127,30 +127,30 @@ def answer(
 def listed(nearest: TopK, ids: Objects) -> tuple[list[list[str]], list[list[float]]]:
     """The neighbours' ids and distances as lists, without padding. `ids` has the rows' shape."""
     named, distances = ids.tolist(), distance_of(nearest.similarities).tolist()
-    for line in np.flatnonzero(nearest.rows[:, -1:] < 0).tolist():
-        count = np.count_nonzero(nearest.rows[line] >= 0)
-        del named[line][count:], distances[line][count:]
+    for query in np.flatnonzero(nearest.rows[:, -1:] < 0).tolist():
+        count = np.count_nonzero(nearest.rows[query] >= 0)
+        del named[query][count:], distances[query][count:]
     return named, distances
 
 
 def _neighbors(calls: CallLabels, nearest: TopK) -> list[list[Neighbor]]:
     labels = calls.labels
     return [
-        [Neighbor(id_, labels[row], distance) for id_, distance, row in zip(*line, strict=False)]
-        for line in zip(
+        [Neighbor(id_, labels[row], distance) for id_, distance, row in zip(*query, strict=False)]
+        for query in zip(
             *listed(nearest, calls.id_array[nearest.rows]), nearest.rows.tolist(), strict=True
         )
     ]
 
 
-def _votes(poll: Vote, themes: list[str]) -> list[dict[str, float]]:
+def _votes(vote: Vote, themes: list[str]) -> list[dict[str, float]]:
     """Each query's themes that have a share: the winner, then the rest by their shares."""
-    lines, voted = np.nonzero(poll.shares)
-    shares = poll.shares[lines, voted]
-    order = np.lexsort((-shares, voted != poll.winners[lines], lines))
-    votes: list[dict[str, float]] = [{} for _ in poll.winners]
-    for line, theme, share in zip(
-        *(a[order].tolist() for a in (lines, voted, shares)), strict=True
+    rows, voted = np.nonzero(vote.shares)
+    shares = vote.shares[rows, voted]
+    order = np.lexsort((-shares, voted != vote.winners[rows], rows))
+    votes: list[dict[str, float]] = [{} for _ in vote.winners]
+    for query, theme, share in zip(
+        *(a[order].tolist() for a in (rows, voted, shares)), strict=True
     ):
-        votes[line][themes[theme]] = share
+        votes[query][themes[theme]] = share
     return votes

@@ -1,4 +1,4 @@
-"""Share out a call's lead, of its theme over the runner-up, among the terms that it said."""
+"""Attribute the winning theme's lead over the runner-up to the query's terms."""
 
 from collections import defaultdict
 
@@ -11,7 +11,7 @@ from qindex.runtime.arrays import F64, I64
 from qindex.search.overlap import term_products
 from qindex.settings import Settings
 
-# What each term adds to a lead. Under None is what no term does: a linear model's intercepts.
+# What each term adds to a lead. The key None holds what is due to no term, such as call length.
 Credits = dict[str | None, float]
 MEANING = "(meaning)"  # the key for what the sentence embeddings add. No term has brackets.
 
@@ -27,24 +27,24 @@ def likeness(classifier: Neighbourhood, query: Queries, rows: I64) -> tuple[list
 
 
 def credit_terms(
-    classifier: Neighbourhood, query: Queries, poll: Vote, lead: F64, settings: Settings
+    classifier: Neighbourhood, query: Queries, vote: Vote, lead: F64, settings: Settings
 ) -> Credits:
-    """Credits that add up to `lead @ poll.totals[0]`, for one query and its poll."""
+    """Credits that add up to `lead @ vote.totals[0]`, for one query and its vote."""
     model = classifier.model
     scores = query.scores()
     scored = np.zeros_like(lead) if scores is None else settings.blend * scores[0]
-    voting = poll.voters.rows[0] >= 0
-    voters = poll.voters.rows[0][voting]
+    voting = vote.voters.rows[0] >= 0
+    voters = vote.voters.rows[0][voting]
 
     # A voter's weight is split among the terms that made it near.
     themes = np.flatnonzero(lead)
     terms, parts = likeness(classifier, query, voters)
-    weights = poll.weights[0][voting, None] * (classifier.themes[voters, None] == themes)
+    weights = vote.weights[0][voting, None] * (classifier.themes[voters, None] == themes)
     if query.dense:
-        similarities = poll.voters.similarities[0][voting]
+        similarities = vote.voters.similarities[0][voting]
         meaning = np.minimum(classifier.meaning(query, voters[None]) / similarities, 1)
         terms, parts = [*terms, MEANING], np.vstack([parts * (1 - meaning), meaning])
-    sources = [(Contributions(list(terms), parts @ weights), (poll.totals[0] - scored)[themes])]
+    sources = [(Contributions(list(terms), parts @ weights), (vote.totals[0] - scored)[themes])]
     if query.dense and model.dense and scores is not None:
         dense = settings.blend * query.dense.weight * model.dense.score(query.dense.embeddings)
         sources.append((Contributions([MEANING], dense[:, themes]), dense[0, themes]))

@@ -25,12 +25,12 @@ class Centroids:
 
     @classmethod
     def fit(cls, training: TrainingSet) -> "Centroids":
-        usage, vocabulary, settings = training.stats, training.vocabulary, training.settings
-        # A chunk is counted once for each of its words that is heard, so a whole one comes to 1.
-        heard = np.array([words_in(term) for term in usage.terms]) ** -settings.tf_power
-        factors = usage.gini() ** settings.gini_power * heard * (vocabulary.weights > 0)
-        vectors = np.zeros((len(factors), len(usage.themes)), np.float32)
-        for column, (_, theme) in enumerate(sorted(usage.themes.items())):
+        stats, vocabulary, settings = training.stats, training.vocabulary, training.settings
+        # A chunk is counted once for each of its words that was found. This scales it back to 1.
+        per_word = np.array([words_in(term) for term in stats.terms]) ** -settings.tf_power
+        factors = stats.gini() ** settings.gini_power * per_word * (vocabulary.weights > 0)
+        vectors = np.zeros((len(factors), len(stats.themes)), np.float32)
+        for column, (_, theme) in enumerate(sorted(stats.themes.items())):
             scores = theme.occurrences**settings.tf_power * factors[theme.terms]
             vectors[theme.terms, column] = scores / (np.linalg.norm(scores) or 1)
         return cls(factors, vectors)
