@@ -66,10 +66,10 @@ def accuracy(condition: str, split: str) -> Column:
     trained_on, _, tested_on = condition.partition(">")
     index, calls = built(trained_on), load(tested_on or trained_on, split)
     results = index.query(calls)
-    labels = [call.label for call in calls], [result.label or "" for result in results]
+    true, given = [call.label for call in calls], [result.label or "" for result in results]
     column = {
         "accuracy": 100 * right(results, calls).mean(),
-        "macro-F1": 100 * f1_score(*labels, average="macro"),
+        "macro-F1": 100 * f1_score(true, given, labels=list(set(true)), average="macro"),
     }
     if split == "test":
         svm = json.loads((CORPORA / "strong-svm.json").read_text())[condition]
