@@ -142,7 +142,7 @@ def changes_and_a_kill(server: Server, path: Path, calls: list[Call], theme: str
     def keep_asking(call: Call) -> list[float | None]:
         """The seconds that each query took, or None for an error."""
         client, body, times = Client(server), body_of([call]), []
-        while not stop.wait(0.02):
+        while not stop.wait(0.05):
             try:
                 times.append(timed(partial(client.post, "/query", body))[0])
             except (OSError, http.client.HTTPException):

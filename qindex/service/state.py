@@ -35,7 +35,7 @@ class Service:
     reviews: ReviewStore
     read_only: bool
     max_calls: int
-    readers: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(16))
+    readers: ThreadPoolExecutor = field(default_factory=ThreadPoolExecutor)
     writer: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
     discoveries: dict[str, DiscoveryRun] = field(default_factory=dict)
 

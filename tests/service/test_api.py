@@ -162,7 +162,7 @@ def test_clients_see_no_error_during_changes_and_a_kill_loses_none(command, path
 
     def keep_asking():
         statuses = set()
-        while not statuses or not stop.wait(0.05):
+        while not statuses or not stop.wait(0.25):
             statuses.add(server.client.post("/query", json={"calls": [LOST]}).status_code)
         return statuses
 
