@@ -17,6 +17,8 @@ from qindex.service.defaults import (
     DEFAULT_PORT,
 )
 
+# Longer than most clients keep an idle connection, so they seldom write to one that is closing.
+_KEEP_ALIVE_SECONDS = 75
 _EXTRA = ("fastapi", "python_multipart", "uvicorn")
 _LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -72,7 +74,13 @@ def serve(
     )
     # uvicorn's access log would hold whole URLs. The application writes its own.
     config = uvicorn.Config(
-        app, access_log=False, log_config=None, server_header=False, ws="none", lifespan="off"
+        app,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        access_log=False,
+        log_config=None,
+        server_header=False,
+        ws="none",
+        lifespan="off",
     )
     # uvicorn finishes the requests in progress at Ctrl+C, and then raises it again.
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
