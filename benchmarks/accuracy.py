@@ -6,7 +6,9 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 from time import process_time
 from typing import TypeVar
 
@@ -198,6 +200,17 @@ def speed(size: str, split: str) -> Column:
     }
 
 
+def many_themes(shape: str, _split: str) -> Column:
+    """Synthetic: recombined calls, with labels that are dealt out in turn and mean nothing."""
+    themes, count = map(int, shape.split("/"))
+    spliced = Recombiner(load("selfdialogue", "train")).calls(count, "call", 1, _SPLICED_WORDS)
+    calls = [replace(call, label=str(row % themes)) for row, call in enumerate(spliced)]
+    building, index = cpu_seconds(lambda: qindex.build(calls, threads=1))
+    with TemporaryDirectory() as folder:
+        index.save(path := Path(folder, "calls.h5"))
+        return {"build, s": building, "file, MB": path.stat().st_size / 1e6}
+
+
 TABLES: dict[str, tuple[Callable[[str, str], Column], Sequence[str]]] = {
     "whole": (accuracy, WHOLE_CALLS),
     "short": (accuracy, SHORT_TEXTS),
@@ -205,6 +218,7 @@ TABLES: dict[str, tuple[Callable[[str, str], Column], Sequence[str]]] = {
     "rare": (rare_themes, ("5 kept", "15 kept", "5 merged", "15 merged")),
     "noise": (wrong_labels, ("0%", "15%")),
     "ablation": (ablation, WHOLE_CALLS + SHORT_TEXTS),
+    "themes": (many_themes, ("2000/3000", "3000/30000")),
     "speed": (speed, ("selfdialogue",)),
     "speed-100000": (speed, ("100000",)),
 }

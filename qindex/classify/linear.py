@@ -17,12 +17,13 @@ from qindex.runtime.arrays import (
     I64,
     U8,
     U32,
+    aligned_floats,
     all_below,
     is_ragged,
     offsets_of,
     rows_of,
 )
-from qindex.runtime.kernels import kernel
+from qindex.runtime.kernels import add_eight, kernel, prefetch
 from qindex.text.terms import Terms
 from qindex.text.transcripts import Transcripts
 
@@ -34,6 +35,8 @@ _PRUNING_SAMPLE = 200_000
 # A coefficient is stored as one of these levels, which are closest together near 0.
 _LEVELS = ((np.arange(256) - 128) * np.abs(np.arange(256) - 128) / 127**2).astype(np.float32)
 _MAX_POSITIVE_SCORES = 10
+_MIN_DENSE_BATCH = 128
+_PREFETCH_AHEAD = 8
 
 _MIN_EXCERPT_WORDS = 8
 _EXCERPT_WEIGHT = 0.25
@@ -90,9 +93,7 @@ class LinearModel:
     def score(self, batch: Batch) -> F64:
         """Each call's scores are shifted so that the positive ones add up to 1 (sparsemax)."""
         rows = self.vectorizer.transform(batch.transcripts, batch.terms)
-        products = np.zeros((len(batch.transcripts), len(self.boosts)), np.float32)
-        _multiply(rows, self._offsets, self.themes, self.levels, products)
-        scores = products.astype(np.float64) * self.scale
+        scores = self._products(rows).astype(np.float64) * self.scale
         # Without evidence for any theme, a boost would hand the call to the rarest one.
         best = scores.max(axis=1, keepdims=True)
         scores += self.boosts * np.clip(best / _FULL_BOOST_SCORE, 0, 1)
@@ -128,6 +129,25 @@ class LinearModel:
     @cached_property
     def _offsets(self) -> I64:
         return offsets_of(self.lengths)
+
+    def _products(self, rows: SparseRows) -> F32:
+        """Rows times coefficients. Both ways add in the same order, and so give the same bits."""
+        count, themes = len(rows.offsets) - 1, len(self.boosts)
+        width = softmax.padded(themes)
+        products = np.zeros((count, width), np.float32)
+        if count >= _MIN_DENSE_BATCH and softmax.fits_dense(len(self.lengths), width):
+            _multiply_dense(rows, self._dense, products)
+        else:
+            _multiply(rows, self._offsets, self.themes, self.levels, products)
+        return products[:, :themes]
+
+    @cached_property
+    def _dense(self) -> F32:
+        """The coefficients as a full table, flattened. Only a large batch repays unpacking it."""
+        width = softmax.padded(len(self.boosts))
+        table = aligned_floats(len(self.lengths) * width)
+        table[rows_of(self._offsets) * width + self.themes] = _LEVELS[self.levels]
+        return table
 
     def _coefficients(self, columns: U32, themes: I64) -> F64:
         """Some features' coefficients for some themes, of shape (features, themes)."""
@@ -200,3 +220,14 @@ def _multiply(rows: SparseRows, offsets: I64, themes: Unsigned, levels: U8, out:
             feature, value = rows.columns[at], rows.values[at]
             for entry in range(np.uint64(offsets[feature]), np.uint64(offsets[feature + 1])):
                 scores[themes[entry]] += value * _LEVELS[levels[entry]]
+
+
+@kernel
+def _multiply_dense(rows: SparseRows, table: F32, out: F32) -> None:
+    width, last = out.shape[1], len(rows.columns) - 1
+    for row in range(len(out)):
+        scores = out[row]
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            prefetch(table, rows.columns[min(at + _PREFETCH_AHEAD, last)] * width)
+            for theme in range(0, width, 8):
+                add_eight(scores, theme, rows.values[at], table, rows.columns[at] * width + theme)

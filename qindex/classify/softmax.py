@@ -75,7 +75,7 @@ def train(
         weights=(weights * (sizes.mean() / sizes[themes]) ** _BALANCE).astype(np.float32),
         adjustments=(_LOGIT_ADJUSTMENT * np.log(sizes)).astype(np.float32),
     )
-    width = -(-theme_count // _LANES) * _LANES
+    width = padded(theme_count)
     model = _zero_model(rows, themes, feature_count, width)
     longest = int(np.diff(rows.offsets).max(initial=0)) + 1
     starts, stops = np.empty((2, longest), np.uint32)
@@ -87,9 +87,19 @@ def train(
     return model
 
 
+def padded(theme_count: int) -> int:
+    """The width of a dense row: a whole number of SIMD vectors."""
+    return -(-theme_count // _LANES) * _LANES
+
+
+def fits_dense(feature_count: int, width: int) -> bool:
+    """Whether a full table of coefficients is small enough to use."""
+    return width <= _MAX_DENSE_THEMES and feature_count * width <= _MAX_DENSE_COEFFICIENTS
+
+
 def _zero_model(rows: SparseRows, themes: I64, feature_count: int, width: int) -> SparseRows:
     """Choose which coefficients exist. A dense row lists all `width` columns in order."""
-    if width <= _MAX_DENSE_THEMES and feature_count * width <= _MAX_DENSE_COEFFICIENTS:
+    if fits_dense(feature_count, width):
         columns = np.tile(np.arange(width, dtype=np.uint32), feature_count)
         offsets = np.arange(feature_count + 1) * width
         return SparseRows(offsets, columns, aligned_floats(len(columns)))

@@ -173,3 +173,9 @@ def test_a_stored_call_is_not_answered_from_its_own_label():
     result = qindex.build(calls).query_stored(calls[0].id)[0]
     assert result.label == "theme 0"
     assert result.votes == pytest.approx(by_neighbours.votes)
+
+
+def test_a_large_batch_gets_the_same_scores_as_single_queries():
+    index, calls = qindex.build(themed_calls([10] * 11, seed=0)), themed_calls([20] * 11, seed=1)
+    singly = [index.query(call)[0].votes for call in calls[::20]]
+    assert [result.votes for result in index.query(calls)[::20]] == singly
