@@ -39,7 +39,9 @@ def credit_terms(
     # A voter's weight is split among the terms that made it near.
     themes = np.flatnonzero(lead)
     terms, parts = likeness(classifier, query, voters)
-    weights = vote.weights[0][voting, None] * (classifier.themes[voters, None] == themes)
+    labels = classifier.theme_table[voters]
+    portions = (labels[:, :, None] == themes).sum(axis=1) / (labels >= 0).sum(axis=1)[:, None]
+    weights = vote.weights[0][voting, None] * portions
     if query.dense:
         similarities = vote.voters.similarities[0][voting]
         meaning = np.minimum(classifier.meaning(query, voters[None]) / similarities, 1)

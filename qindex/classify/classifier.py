@@ -7,7 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from qindex.calls import Turn
-from qindex.classify.model import Model, learn, number_themes
+from qindex.classify.model import Model, learn
+from qindex.classify.multilabel import theme_table
 from qindex.classify.vote import Vote, decide, voter_weights
 from qindex.corpus import CallLabels, Corpus
 from qindex.quaternions.counts import Quaternions
@@ -89,7 +90,13 @@ class Neighbourhood:
     @cached_property
     def themes(self) -> I64:
         """Each call's theme number, or -1. A last item of -1 serves row -1."""
-        return number_themes([*self.calls.labels, None], self.model.themes)
+        return self.theme_table[:, 0]
+
+    @cached_property
+    def theme_table(self) -> I64:
+        """Like `themes`, with further columns for the calls that have several labels."""
+        table = theme_table(self.calls, self.model.themes)
+        return np.vstack([table, np.full(table.shape[1], -1)])
 
     def encode(self, transcripts: Transcripts, embeddings: F16 | None = None) -> Queries:
         return Queries.encode(transcripts, self.model, embeddings)
@@ -109,7 +116,8 @@ class Neighbourhood:
         return (1 - weight) * by_words + weight * dense_gram_matrices(self.calls.embeddings, rows)
 
     def decide(self, voters: TopK, says: F64, scores: F64 | None, blend: float) -> Vote:
-        return decide(voters, self.themes[voters.rows], says, scores, blend, len(self.model.themes))
+        labels = self.theme_table[voters.rows]
+        return decide(voters, labels, says, scores, blend, len(self.model.themes))
 
     def overlaps(self, queries: Queries, rows: I64) -> F64:
         """How much each query has in common with its row, from 0 to 1. Row -1 gives 0."""

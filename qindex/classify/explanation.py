@@ -76,7 +76,8 @@ def _reasons(
     reasons = []
     for word, share in shares.items():
         favoured = rival if share < 0 and rival is not None else poll.winners[0]
-        rows = voters[(classifier.themes[voters] == favoured) & has_term.get(word, False)].tolist()
+        has_theme = (classifier.theme_table[voters] == favoured).any(axis=1)
+        rows = voters[has_theme & has_term.get(word, False)].tolist()
         witness = classifier.calls.ids[rows[0]] if rows else None
         their_places = _places(terms_of(rows[0]), word) if rows else []
         written = query.transcripts.spellings.spell(word)

@@ -9,7 +9,7 @@ from qindex.classify.classifier import Classifier
 from qindex.classify.confidence import Confidence
 from qindex.classify.confidence_features import confidence_features
 from qindex.classify.excerpts import random_excerpts
-from qindex.classify.model import number_themes
+from qindex.classify.multilabel import has_label, theme_table
 from qindex.classify.sampling import TRAINING_SEED
 from qindex.corpus import Corpus
 from qindex.runtime.arrays import F64, Bools
@@ -57,7 +57,7 @@ def _answer_fold(classifier: Classifier, fold: Fold) -> Iterator[_Answers]:
     counted = classifier.quaternions.take(fold.training)
     refitted = Classifier.fit(calls.take(fold.training), settings, counted)
     held_out = calls.take(fold.held_out)
-    themes = number_themes(held_out.labels, refitted.model.themes)
+    labels = theme_table(held_out, refitted.model.themes)
 
     rng = np.random.default_rng(fold.held_out.size)
     rounds = min(max(2 * _ENOUGH_ANSWERS // len(calls), 2), _MAX_EXCERPTS_PER_CALL)
@@ -73,6 +73,6 @@ def _answer_fold(classifier: Classifier, fold: Fold) -> Iterator[_Answers]:
         answered = vote.winners >= 0
         yield _Answers(
             confidence_features(refitted, queries, vote)[answered],
-            agrees=(vote.winners == themes)[answered],
+            agrees=has_label(labels, vote.winners)[answered],
             whole=np.full(np.count_nonzero(answered), is_whole),
         )

@@ -11,6 +11,7 @@ import numpy as np
 from qindex.classify.centroids import Centroids
 from qindex.classify.dense_scorer import DenseScorer
 from qindex.classify.linear import LinearModel
+from qindex.classify.multilabel import one_row_per_label
 from qindex.classify.naive_bayes import NaiveBayes
 from qindex.classify.sampling import TRAINING_SEED, training_rows
 from qindex.classify.scorers import Batch, Scorer, TrainingSet
@@ -67,8 +68,9 @@ class Model:
         field, scorer = SCORERS[settings.scores]
         with step("Training the theme scorer"):
             sample = _in_draw_order(sample)
+            rows, themes = one_row_per_label(sample, model.themes)
+            sample = sample if len(rows) == len(sample) else sample.take(rows)
             terms = model.terms(sample.transcripts)
-            themes = number_themes(sample.labels, model.themes)
             training = TrainingSet(
                 settings, stats, model.vocabulary, sample.transcripts, terms, themes
             )

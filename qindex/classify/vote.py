@@ -15,7 +15,8 @@ class Vote(NamedTuple):
     """The outcome of the vote, with a row for each query.
 
     Attributes:
-        themes, weights: each voter's theme number (-1 for padding) and weight.
+        themes, weights: each voter's theme number (-1 for padding) and weight. A voter with
+            several labels has the one with the highest total.
         totals: a column for each theme. They include the scorer's part, and can be negative.
         shares: the totals, clipped at 0 and scaled to sum to 1.
         winners: the winning theme's number, or -1 for a query with no voter.
@@ -74,12 +75,24 @@ def shares_of(totals: F64) -> F64:
 
 
 def decide(
-    voters: TopK, themes: I64, weights: F64, scores: F64 | None, blend: float, theme_count: int
+    voters: TopK, labels: I64, weights: F64, scores: F64 | None, blend: float, theme_count: int
 ) -> Vote:
-    """Add up the voters' weights by their `themes`, and blend in the scorer's `scores`."""
-    totals = add_up(weights, themes, theme_count)
+    """Add up the voters' weights by theme, and blend in the scorer's `scores`.
+
+    `labels` has shape (queries, voters, labels), padded with -1. A voter with several labels
+    divides its weight equally among them.
+    """
+    themes, has_several = labels[:, :, 0], labels.shape[2] > 1
+    parts = weights / np.maximum((labels >= 0).sum(axis=2), 1) if has_several else weights
+    totals = add_up(parts, themes, theme_count)
+    for column in range(1, labels.shape[2]):
+        totals += add_up(parts, labels[:, :, column], theme_count)
     if scores is not None:
         totals = (1 - blend) * shares_of(totals) + blend * scores
+    if has_several:
+        rows = np.arange(len(totals))[:, None, None]
+        best = np.where(labels >= 0, totals[rows, labels], -np.inf).argmax(axis=2, keepdims=True)
+        themes = np.take_along_axis(labels, best, axis=2)[:, :, 0]
     return _with_winners(voters, themes, weights, totals, totals)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from qindex.classify.classifier import Neighbourhood, Queries
 from qindex.classify.model import number_themes
+from qindex.classify.multilabel import has_label, theme_table
 from qindex.classify.vote import Vote
 from qindex.corpus import Corpus
 from qindex.errors import UsageError
@@ -93,9 +94,10 @@ def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVE
 
 
 def _suspects(calls: Corpus, near: Neighbourhood, poll: Vote) -> Iterator[Suspect]:
-    ids, names, themes = near.calls.ids, near.model.themes, near.themes
-    own, winners = number_themes(calls.labels, names), poll.winners
-    for line in np.flatnonzero((own >= 0) & (winners >= 0) & (own != winners)):
+    ids, names, themes = near.calls.ids, near.model.themes, near.theme_table
+    labels, winners = theme_table(calls, names), poll.winners
+    own = labels[:, 0]
+    for line in np.flatnonzero((own >= 0) & (winners >= 0) & ~has_label(labels, winners)):
         support, against = poll.shares[line, [own[line], winners[line]]].tolist()
         voters = poll.voters.rows[line]
         yield Suspect(
@@ -105,7 +107,7 @@ def _suspects(calls: Corpus, near: Neighbourhood, poll: Vote) -> Iterator[Suspec
             suggested=names[winners[line]],
             suggested_share=against,
             odds=(against + _SMOOTHING) / (support + _SMOOTHING),
-            neighbors=[ids[row] for row in voters[themes[voters] == winners[line]][:3]],
+            neighbors=[ids[row] for row in voters[(themes[voters] == winners[line]).any(1)][:3]],
         )
 
 

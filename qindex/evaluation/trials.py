@@ -9,6 +9,7 @@ import numpy as np
 
 from qindex.classify.classifier import Classifier, Queries
 from qindex.classify.model import learn
+from qindex.classify.multilabel import has_label, theme_table
 from qindex.corpus import Corpus
 from qindex.errors import InputError
 from qindex.quaternions.counts import Quaternions
@@ -90,8 +91,8 @@ class TrialRunner:
                 blend = set() if settings.scores == "centroid" else {"blend"}
                 ignored = _VOTE | _DISTANCE | {"segments"} | blend
                 scores = self._scores.get(settings, ignoring=ignored)
-        labels = classifier.labels(classifier.decide(voters, weights, scores, settings.blend))
-        return np.asarray(np.array(labels, object) == self._split.held_out.labels)
+        winners = classifier.decide(voters, weights, scores, settings.blend).winners
+        return has_label(theme_table(self._split.held_out, classifier.model.themes), winners)
 
     def _search(self, settings: Settings) -> "_Search":
         key = _counts_key(settings)
