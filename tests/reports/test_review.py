@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import openpyxl
 import pytest
+from msgspec import structs
 
 import qindex
 from qindex import Call, Turn
@@ -31,7 +32,10 @@ CALLS = [
 @pytest.fixture
 def sheet(tmp_path, index):
     path = tmp_path / "review.csv"
-    assert write_review_sheet(CALLS, index.query(CALLS, review_rate=1), path) == len(CALLS)
+    # Equally doubtful calls keep their order on the sheet.
+    doubt = {"reason": "ambiguous", "confidence": 0.4}
+    results = [structs.replace(result, **doubt) for result in index.query(CALLS, review_rate=1)]
+    assert write_review_sheet(CALLS, results, path) == len(CALLS)
     return path
 
 
@@ -81,6 +85,23 @@ def test_rows_without_a_label_are_left_out_and_never_take_the_prediction(sheet):
     reading = qindex.read(sheet)
     assert [call.id for call in reading] == IDS[:2]
     assert "no label yet" in " ".join(reading.remarks())
+
+
+def test_the_calls_most_worth_labelling_come_first(tmp_path):
+    doubts = {
+        "e": ("no-match", None, None),
+        "d": ("review", "too-short", 0.1),
+        "b": ("review", "ambiguous", 0.4),
+        "c": ("review", "unfamiliar", 0.0),
+        "a": ("review", "ambiguous", 0.3),
+    }
+    results = [
+        qindex.Result(id_, None, confidence, status, {}, [], {}, None, reason=reason)
+        for id_, (status, reason, confidence) in doubts.items()
+    ]
+    calls = [Call(id_, None, [Turn("", "hello")]) for id_ in doubts]
+    write_review_sheet(calls, results, tmp_path / "review.csv")
+    assert [row[0] for row in rows_in(tmp_path / "review.csv")[1:]] == sorted(doubts)
 
 
 def test_only_an_untouched_sheet_is_replaced(sheet):
