@@ -38,7 +38,9 @@ class Sindi(ApproximatePeer):
         longest = int(np.diff(self.calls.indptr).max())
         description = {"dtype": "sparse", "metric_type": "ip", "dim": longest}
         self._index = None  # frees the last one first
-        self._index = pyvsag.Index("sindi", json.dumps(description | {"index_param": fixed | setting}))
+        self._index = pyvsag.Index(
+            "sindi", json.dumps(description | {"index_param": fixed | setting})
+        )
         self._index.build(*self._calls, np.arange(calls))
 
     def search(self, effort: int, **setting: Any) -> Any:
@@ -51,7 +53,9 @@ class Sindi(ApproximatePeer):
     def rows(self, answers: Any) -> list[list[int]]:
         """An answer of fewer than K calls is padded with whatever was in memory."""
         ids = next(each for each in answers if each.dtype.kind in "iu").reshape(-1, K)
-        return [list({row for row in found if 0 <= row < self.calls.shape[0]}) for found in ids.tolist()]
+        return [
+            list({row for row in found if 0 <= row < self.calls.shape[0]}) for found in ids.tolist()
+        ]
 
 
 def _as_csr(vectors: Any) -> tuple[Any, Any, Any]:

@@ -18,7 +18,7 @@ from qindex.quaternions.term_stats import by_frequency
 from qindex.runtime.arrays import I64, U32, Growing, Numbering, offsets_of
 from qindex.runtime.progress import step
 from qindex.runtime.threads import in_parallel
-from qindex.search.inverted_index import Postings, count_terms_in
+from qindex.search.inverted_index import Postings
 from qindex.settings import Settings
 from qindex.store import schema
 from qindex.store.columns import Column, Metadata
@@ -135,7 +135,7 @@ class _ForwardWriter:
             Codebook.concatenate([small_quaternions(settings.segments), Codebook.from_keys(keys)]),
         )
         terms = list(self._terms)
-        order, numbers = by_frequency(terms, count_terms_in(forward, len(terms), 0, forward.size))
+        order, numbers = by_frequency(terms, forward.frequencies(len(terms)))
         renumber_terms(forward.entries, numbers)
         return [terms[term] for term in order.tolist()], forward
 

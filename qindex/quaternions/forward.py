@@ -83,6 +83,12 @@ class ForwardIndex(NamedTuple):
         entries, codes = _take(self, rows, numbers, taken)
         return taken._replace(entries=taken.entries[:entries], codes=taken.codes[:codes])
 
+    def frequencies(self, terms: int) -> I64:
+        """The document frequency of each term."""
+        counts = np.zeros(terms, np.int64)
+        _count_terms(self.entries, counts)
+        return counts
+
     def has_valid_layout(self) -> bool:
         """Whether the arrays fit together. `has_valid_rows` checks the entries themselves."""
         codes = self.codes
@@ -151,6 +157,12 @@ def _pack(terms: U32, codes: U32, levels: U32, packed: ForwardIndex) -> None:
                 packed.codes[large] = EXACT_LEVELS + codes[at]
                 front, large = front + np.uint64(1), large + np.uint64(1)
         packed.code_offsets[row + 1] = large
+
+
+@kernel
+def _count_terms(entries: U32, counts: I64) -> None:
+    for entry in entries:
+        counts[term_of(entry)] += 1
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 from qindex.quaternions.vectors import Vectors
 from qindex.runtime.arrays import I64, U32, group_rows
 from qindex.runtime.threads import in_parallel
-from qindex.search.inverted_index import VERIFIED, InvertedIndex, Postings
+from qindex.search.inverted_index import VERIFIED, InvertedIndex, Postings, padded_scales
 from qindex.search.row_filter import RowFilter
 from qindex.search.searcher import Searcher
 from qindex.search.topk import EXACT, Request, Scratch, Work, search_topk
@@ -40,7 +40,7 @@ class ListSearchers:
             inverted = whole._replace(
                 local_terms=local_terms,
                 calls=calls,
-                scales=whole.scales[rows],
+                scales=padded_scales(calls),
                 postings=Postings.invert(calls.forward, int(kept.sum()), searcher.settings),
                 ranks=whole.ranks[rows],
                 row_states=np.full_like(whole.row_states, VERIFIED),

@@ -10,7 +10,7 @@ from qindex.quaternions.distance import UNIT_LENGTH, similarity
 from qindex.quaternions.forward import ForwardIndex, level_of, term_of
 from qindex.quaternions.vectors import Vectors
 from qindex.runtime.arrays import CACHE_LINE, F32, F64, I64
-from qindex.runtime.kernels import inline, prefetch
+from qindex.runtime.kernels import inline, prefetch, simd_inline
 from qindex.search.inverted_index import InvertedIndex
 from qindex.search.query_table import QueryTable, exact_sum
 from qindex.search.select import cutoff, replace_smallest
@@ -98,7 +98,7 @@ def _fill_upper_bounds(
             bounds[at] = max(_upper_bound(index, table, rows[at], query_terms), _SMALLEST_BOUND)
 
 
-@inline
+@simd_inline
 def _upper_bound(index: InvertedIndex, table: QueryTable, row: int, query_terms: float) -> float:
     forward, measure, total = index.calls.forward, index.measure, np.float32(0)
     entries = forward.entries[forward.offsets[row] : forward.offsets[row + 1]]

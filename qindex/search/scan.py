@@ -7,44 +7,56 @@ import numpy as np
 from qindex.quaternions.distance import AGREE, UNION, UNIT_LENGTH, similarity
 from qindex.quaternions.forward import level_of
 from qindex.quaternions.quantisation import LEVEL_BITS
-from qindex.runtime.arrays import CACHE_LINE, F32, I64, U8, aligned_floats
+from qindex.runtime.arrays import CACHE_LINE, F32, I64, aligned_floats
 from qindex.runtime.kernels import inline, prefetch, simd_inline
-from qindex.search.inverted_index import DENSE_SHARE, InvertedIndex
+from qindex.search.dense_scan import DenseTerms, add_dense
+from qindex.search.inverted_index import InvertedIndex
 from qindex.search.query_table import QueryTable
 from qindex.search.row_filter import RowFilter
-from qindex.search.select import BLOCK_SIZE, Scores
+from qindex.search.select import BLOCK_SIZE, Scores, update_block_max
 
-_DENSE_PER_PASS = 4
 _PREFETCHED_LINES = 8  # of the next posting list; the processor fetches the rest by itself
+_DENSE_COST = 0.025  # of a dense row, in postings for each call
 
 
 class Accumulator(NamedTuple):
     """Each call's sum so far and, if the measure needs it, its number of shared terms.
 
-    Both are all 0 between queries.
+    Both are all 0 between queries, and padded like `scores`.
     """
 
     sums: F32
     shared: F32
+    dense_terms: DenseTerms
+    scores: Scores
 
     @classmethod
     def for_index(cls, index: InvertedIndex) -> "Accumulator":
-        calls, counts_shared = len(index.ranks), index.measure.normalisation in (UNION, AGREE)
-        return cls(aligned_floats(calls), aligned_floats(calls * counts_shared))
+        size, normalisation = len(index.scales), index.measure.normalisation
+        sums = aligned_floats(size)
+        # With unit length a score is just sum × scale, so it needs no array of its own.
+        values = sums if normalisation == UNIT_LENGTH else aligned_floats(size)
+        return cls(
+            sums,
+            aligned_floats(size if normalisation in (UNION, AGREE) else 0),
+            DenseTerms.for_postings(index.postings),
+            Scores(values, index.scales, aligned_floats(size // BLOCK_SIZE)),
+        )
 
 
 @inline
 def scan_cost(index: InvertedIndex, term: int) -> float:
     """The work of scanning a term, in postings."""
     if index.postings.dense_rows[term] >= 0:
-        return DENSE_SHARE * len(index.ranks)
+        return _DENSE_COST * len(index.ranks)
     return float(index.postings.frequencies[term])
 
 
 @simd_inline
 def scan(index: InvertedIndex, table: QueryTable, slots: I64, accumulator: Accumulator) -> None:
-    """Add the loaded query's terms in these slots. Overwrites `slots`."""
-    offsets, entries, dense = index.postings.offsets, index.postings.entries, 0
+    """Add the loaded query's terms in these slots."""
+    offsets, entries = index.postings.offsets, index.postings.entries
+    dense_terms, dense_count = accumulator.dense_terms, 0
     for slot in slots:
         prefetch(entries, offsets[table.terms[slot]])
     for at, slot in enumerate(slots):
@@ -59,30 +71,12 @@ def scan(index: InvertedIndex, table: QueryTable, slots: I64, accumulator: Accum
         if len(accumulator.shared):
             for posting in postings:
                 accumulator.shared[np.uint64(posting >> LEVEL_BITS)] += np.float32(1)
-        slots[dense] = slot
-        dense += index.postings.dense_rows[term] >= 0
-    for first in range(0, dense, _DENSE_PER_PASS):
-        _add_dense(index, table, slots[first:dense], accumulator.sums)
-
-
-@simd_inline
-def _add_dense(index: InvertedIndex, table: QueryTable, slots: I64, sums: F32) -> None:
-    a, a_sizes = _dense_row(index, table, slots, 0)
-    b, b_sizes = _dense_row(index, table, slots, 1)
-    c, c_sizes = _dense_row(index, table, slots, 2)
-    d, d_sizes = _dense_row(index, table, slots, 3)
-    for row in range(len(sums)):
-        sums[row] += a * a_sizes[row] + b * b_sizes[row] + c * c_sizes[row] + d * d_sizes[row]
-
-
-@inline
-def _dense_row(
-    index: InvertedIndex, table: QueryTable, slots: I64, at: int
-) -> tuple[np.float32, U8]:
-    """A term's weight for each step of size, and its sizes. Past the last slot the weight is 0."""
-    slot, postings = slots[min(at, len(slots) - 1)], index.postings
-    weight = table.weights32[slot] * postings.step * (at < len(slots))
-    return np.float32(weight), postings.dense[postings.dense_rows[table.terms[slot]]]
+        row = index.postings.dense_rows[term]
+        if row >= 0 and dense_count < len(index.postings.steps):
+            dense_terms.rows[dense_count] = row
+            dense_terms.weights[dense_count] = weight * index.postings.steps[row]
+            dense_count += 1
+    add_dense(index.postings.dense, dense_terms, dense_count, accumulator.sums)
 
 
 @simd_inline
@@ -97,35 +91,21 @@ def apply_filter(row_filter: RowFilter, query: int, sums: F32) -> None:
 
 
 @simd_inline
-def normalise(
-    index: InvertedIndex, query_terms: float, accumulator: Accumulator, scores: Scores
-) -> None:
-    """Turn the sums into scores, 0 for a call that was not reached, and find the block maxima."""
-    measure, blocks = index.measure, len(scores.block_max)
-    # Scores are not negative, so their bits sort as they do, and an integer maximum is faster.
-    block_max = scores.block_max.view(np.int32)
-    block_max[:] = 0
-    vocabulary: Any = np.float32(measure.vocabulary_size)
-    for member in range(BLOCK_SIZE):
-        rows = slice(member * blocks, member * blocks + blocks)
-        sums, scales = accumulator.sums[rows], index.scales[rows]
-        bits = scores.values[rows].view(np.int32)
-        if measure.normalisation == UNIT_LENGTH:
-            for at in range(len(sums)):
-                bits[at] = score = np.float32(sums[at] * scales[at]).view(np.int32)
-                block_max[at] = max(block_max[at], score)
-            continue
-        terms, shared = index.calls.term_counts[rows], accumulator.shared[rows]
-        for at in range(len(sums)):
-            both: Any = shared[at] if len(shared) else np.float32(0)
-            all_terms = np.float32(query_terms) + terms[at]
-            value = similarity(measure.normalisation, sums[at], both, all_terms, vocabulary)
-            bits[at] = score = np.float32(value if sums[at] > 0 else 0).view(np.int32)
-            block_max[at] = max(block_max[at], score)
+def normalise(index: InvertedIndex, query_terms: float, accumulator: Accumulator) -> None:
+    """Bring the scores up to date with the sums. A call that was not reached scores 0."""
+    measure, sums, shared = index.measure, accumulator.sums, accumulator.shared
+    if measure.normalisation != UNIT_LENGTH:
+        vocabulary: Any = np.float32(measure.vocabulary_size)
+        for row in range(len(index.ranks)):
+            both: Any = shared[row] if len(shared) else np.float32(0)
+            terms = np.float32(query_terms) + index.calls.term_counts[row]
+            value = similarity(measure.normalisation, sums[row], both, terms, vocabulary)
+            accumulator.scores.values[row] = np.float32(value if sums[row] > 0 else 0)
+    update_block_max(accumulator.scores)
 
 
 @simd_inline
 def clear(accumulator: Accumulator) -> None:
-    for sums in accumulator:
+    for sums in (accumulator.sums, accumulator.shared):
         for row in range(len(sums)):
             sums[row] = 0

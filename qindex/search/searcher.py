@@ -8,9 +8,15 @@ import numpy as np
 from qindex.quaternions.distance import Measure, distance_of
 from qindex.quaternions.quantisation import closeness_table, upper_bound_table
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import F64, I64, aligned_floats
+from qindex.runtime.arrays import F64, I64
 from qindex.runtime.threads import in_parallel, spans
-from qindex.search.inverted_index import ROW_GROUP_BITS, VERIFIED, InvertedIndex, Postings
+from qindex.search.inverted_index import (
+    ROW_GROUP_BITS,
+    VERIFIED,
+    InvertedIndex,
+    Postings,
+    padded_scales,
+)
 from qindex.search.rerank import EMPTY
 from qindex.search.row_filter import NO_FILTER, RowFilter
 from qindex.search.topk import EXACT, Request, ScanParams, Scratch, Work, drain_heaps, search_topk
@@ -64,8 +70,8 @@ class Searcher:
         # The extra last item takes the terms whose number is -1.
         local_terms = np.full(len(vocabulary.terms) + 1, -1)
         local_terms[term_numbers] = np.arange(len(term_numbers))
-        scales, ranks = aligned_floats(len(order)), np.zeros(len(order), np.uint32)
-        scales[:], ranks[order] = calls.scales, np.arange(len(order), dtype=np.uint32)
+        ranks = np.zeros(len(order), np.uint32)
+        ranks[order] = np.arange(len(order), dtype=np.uint32)
         self.index = InvertedIndex(
             measure,
             vocabulary.weights,
@@ -73,7 +79,7 @@ class Searcher:
             closeness,
             upper_bound_table(closeness, calls.forward.codebook.norms, calls.sizes),
             calls,
-            scales,
+            padded_scales(calls),
             postings,
             ranks,
             row_states=np.full((len(order) >> ROW_GROUP_BITS) + 1, VERIFIED, np.uint8),

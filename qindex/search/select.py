@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.runtime.arrays import CACHE_LINE, F32, I64, aligned_floats
+from qindex.runtime.arrays import CACHE_LINE, F32, I64
 from qindex.runtime.kernels import inline, simd_inline
 
 BLOCK_SIZE = 32
@@ -12,20 +12,39 @@ _SMALLEST = np.float32(1e-30)
 
 
 class Scores(NamedTuple):
-    """A score for each row, and the largest in each block, so that low blocks can be skipped.
+    """Row i scores values[i] × scales[i]. Blocks whose maximum is low can be skipped.
 
     Block b holds the rows b, b + n, b + 2n and so on, where n is the number of blocks. That stride
     lets SIMD compute many maxima at once.
     """
 
     values: F32
+    scales: F32
     block_max: F32
 
-    @classmethod
-    def for_rows(cls, rows: int) -> "Scores":
-        # An odd number of cache lines, or all the scores of a block would share a cache set.
-        blocks = CACHE_LINE * (rows // (BLOCK_SIZE * CACHE_LINE) + 1 | 1)
-        return cls(aligned_floats(blocks * BLOCK_SIZE), aligned_floats(blocks))
+
+def padded_size(rows: int) -> int:
+    """The length of `Scores.values`."""
+    # An odd number of cache lines, or all the scores of a block would share a cache set.
+    return BLOCK_SIZE * CACHE_LINE * (rows // (BLOCK_SIZE * CACHE_LINE) + 1 | 1)
+
+
+@inline
+def score_of(scores: Scores, row: int | np.uint64) -> np.float32:
+    return np.float32(scores.values[row] * scores.scales[row])
+
+
+@simd_inline
+def update_block_max(scores: Scores) -> None:
+    # Scores are not negative, so their bits sort as they do, and an integer maximum is faster.
+    block_max, n = scores.block_max.view(np.int32), np.uint64(len(scores.block_max))
+    block_max[:] = 0
+    for member in range(0, BLOCK_SIZE, 2):
+        first = np.uint64(member) * n
+        for block in range(n):
+            one = np.float32(score_of(scores, first + block)).view(np.int32)
+            other = np.float32(score_of(scores, first + n + block)).view(np.int32)
+            block_max[block] = max(block_max[block], one, other)
 
 
 @simd_inline
@@ -69,7 +88,7 @@ def collect(scores: Scores, threshold: float | np.float32, rows: I64) -> int:
             for member in range(BLOCK_SIZE):
                 row = np.uint64(member * len(scores.block_max) + block)
                 rows[np.uint64(count)] = row
-                count += scores.values[row] >= least
+                count += score_of(scores, row) >= least
     return count
 
 

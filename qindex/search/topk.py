@@ -23,7 +23,7 @@ from qindex.search.query_table import QueryTable, load, unload
 from qindex.search.rerank import drain, rerank, threshold_of
 from qindex.search.row_filter import RowFilter, passes
 from qindex.search.scan import Accumulator, apply_filter, clear, normalise, scan, scan_cost
-from qindex.search.select import Scores, collect, count_at_least, cutoff
+from qindex.search.select import collect, count_at_least, cutoff, score_of
 
 _SEEDS = 2  # calls reranked first, for each neighbour wanted
 _GROWTH = 3  # of the scan's budget, each time that it proves too small
@@ -79,7 +79,6 @@ class Scratch(NamedTuple):
 
     table: QueryTable
     accumulator: Accumulator
-    scores: Scores
     priorities: F32
     costs: F32
     selected: I64
@@ -94,7 +93,6 @@ class Scratch(NamedTuple):
         return cls(
             QueryTable.empty(terms, most_slots=terms),
             Accumulator.for_index(index),
-            Scores.for_rows(calls),
             priorities=np.zeros(terms + 1, np.float32),
             costs=np.zeros(terms + 1, np.float32),
             selected=np.empty(terms + 1, np.int64),
@@ -161,7 +159,7 @@ def _search_each(task: _Task) -> None:
 def _search(task: _Task, query: int, slots: int, shortlist: I64) -> int:
     """Fill the loaded query's heap. Returns how many calls were reranked."""
     index, request, scratch = task.shard, task.request, task.scratch
-    scores, rows, heap = scratch.scores, scratch.candidates, request.heaps[query]
+    scores, rows, heap = scratch.accumulator.scores, scratch.candidates, request.heaps[query]
     query_terms = float(request.queries.term_counts[query])
     reranked, scanned_from = 0, np.float32(np.inf)
     budget = request.params.share * _prioritise(index, scratch, slots)
@@ -170,7 +168,7 @@ def _search(task: _Task, query: int, slots: int, shortlist: I64) -> int:
         if budget:
             scanned_from = _scan_more(task, slots, scanned_from, budget)
             apply_filter(request.row_filter, query, scratch.accumulator.sums)
-            normalise(index, query_terms, scratch.accumulator, scores)
+            normalise(index, query_terms, scratch.accumulator)
             count = collect(scores, cutoff(scores.block_max, None, _SEEDS * len(heap)), rows)
         for row in shortlist:
             rows[count] = row
@@ -246,7 +244,7 @@ def _margin(rows: I64, scratch: Scratch, deviations: float) -> float:
     """What the unscanned terms added to these reranked rows: the mean, plus some deviations."""
     total, squares, count = 0.0, 0.0, max(len(rows), 1)
     for row in rows:
-        added = scratch.bounds[row] - scratch.scores.values[row]
+        added = scratch.bounds[row] - score_of(scratch.accumulator.scores, row)
         total, squares = total + added, squares + added * added
     mean = total / count
     return max(mean + deviations * math.sqrt(max(squares / count - mean * mean, 0.0)), 0.0)

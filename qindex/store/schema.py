@@ -86,8 +86,8 @@ POSTINGS = Group(
     offsets=Array("offsets", np.int64),
     entries=Array("entries", np.uint32, lazy=True),
     dense_rows=Array("dense_rows", np.int64, stored_as=np.int32),
-    dense=Array("dense", np.uint8, ndim=2, lazy=True),
-    step=Json("step", float),
+    dense=Array("dense", np.uint16, ndim=2, lazy=True),
+    steps=Array("steps", np.float32),
 )
 SKETCHES = Optional(
     Group(

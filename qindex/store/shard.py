@@ -223,9 +223,10 @@ class Shard:
             with reporting_damage(self._contents.path):
                 for span in spans:
                     datasets[schema.POSTING_ENTRIES].verify(*span)
-                    _require(postings.has_valid_entries(*span), schema.POSTINGS)
+                    _require(postings.has_valid_entries(*span, self.size), schema.POSTINGS)
                 for row in dense:
-                    datasets[schema.DENSE_POSTINGS].verify(row * self.size, (row + 1) * self.size)
+                    lanes = postings.dense.shape[1]
+                    datasets[schema.DENSE_POSTINGS].verify(row * lanes, (row + 1) * lanes)
 
     def term_stats(self, first_row: int = 0) -> TermStats:
         """The statistics of the live rows from `first_row` on, in the shard's term numbering."""

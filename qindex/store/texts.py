@@ -15,8 +15,8 @@ import zstandard
 from qindex.calls import Turn
 from qindex.runtime.arrays import I64, U8, U64, Growing, is_ragged
 
-_MEAN_BLOCK_BYTES = 1 << 16
-_LEVEL = 1
+_MEAN_BLOCK_BYTES = 1 << 17
+_LEVEL = 2
 
 # Checks the bytes start:stop of the compressed data before they are read.
 Verify = Callable[[int, int], object]
