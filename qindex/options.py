@@ -1,13 +1,15 @@
 """The options of a query, validated once."""
 
-from dataclasses import dataclass
 from typing import Literal, TypedDict, get_args
+
+from msgspec import Struct
 
 from qindex.errors import UsageError
 from qindex.filters.conditions import Where
 from qindex.settings import Settings
 
 Search = Literal["auto", "exact", "approx"]
+_SEARCHES = get_args(Search)
 
 
 class QueryKeywords(TypedDict, total=False):
@@ -26,8 +28,7 @@ class QueryKeywords(TypedDict, total=False):
     review_rate: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class QueryOptions:
+class QueryOptions(Struct, frozen=True, kw_only=True):
     """`Index.query` describes the fields. None leaves one of the index's settings as it is."""
 
     top: int = 5
@@ -43,7 +44,7 @@ class QueryOptions:
     review_rate: float | None = None
 
     def __post_init__(self) -> None:
-        if self.search not in get_args(Search):
+        if self.search not in _SEARCHES:
             raise UsageError(f"search must be auto, exact or approx, not {self.search!r}")
         if self.top < 0 or not (self.max_distance is None or self.max_distance >= 0):
             raise UsageError("top and max_distance must be 0 or more")

@@ -59,6 +59,7 @@ class IndexSearcher:
 
     def __init__(self, commit: Commit, executor: Executor, tag: Tag | None = None) -> None:
         self.commit, self.model = commit, commit.model
+        self._efforts: dict[tuple[int, Search, float], list[Effort | None]] = {}
         with step("Opening shards"):
             shared = executor.share(self.model.vocabulary), self.model.settings
             handles = executor.keep(OpenShard, commit.shards, *shared, tag=tag)
@@ -87,7 +88,9 @@ class IndexSearcher:
 
     def efforts(self, k: int, search: Search, recall: float) -> list[Effort | None]:
         """For each shard, the effort of approximate search, or None to search it exactly."""
-        return [effort_for(ref.trials, k, search, recall) for ref in self.commit.shards]
+        if (key := (k, search, recall)) not in self._efforts:
+            self._efforts[key] = [effort_for(ref.trials, *key) for ref in self.commit.shards]
+        return self._efforts[key]
 
     def search(
         self, query: ShardQuery, efforts: Sequence[Effort | None], row_filter: RowFilter = NO_FILTER
@@ -95,7 +98,7 @@ class IndexSearcher:
         """The results of all the shards, merged, with rows numbered through the whole index."""
         reader, offsets = self.reader, self.reader.offsets
         if len(efforts) == 1:
-            return next(reader.map(OpenShard.search, efforts, shared=(row_filter, query)))
+            return reader.on_first(OpenShard.search, efforts[0], row_filter, query)
         filters = [row_filter.for_rows(slice(*span)) for span in pairwise(offsets)]
         shared = (reader.executor.share(query),)
         nearest, voters, work = zip(
@@ -245,7 +248,8 @@ def find(searcher: IndexSearcher, queries: Queries, options: QueryOptions) -> Fo
     if queries.model is not searcher.model:  # encoded by another index, or before a change
         queries = searcher.encode_again(queries)
     row_filter, kind = filter_and_search(searcher, options.where, options.search)
-    recall = options.settings(searcher.model.settings).recall
+    settings = searcher.model.settings
+    recall = settings.recall if options.recall is None else options.settings(settings).recall
     efforts = searcher.efforts(options.top, kind, recall)
     query = ShardQuery(queries.vectors, options.top, 0, queries.dense)
     hits = searcher.search(query, efforts, row_filter).nearest

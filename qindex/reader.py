@@ -59,13 +59,17 @@ class IndexReader:
         tasks = zip(self._handles, *own, strict=True)
         return self.executor.starmap(work, ((*task, *shared) for task in tasks))
 
+    def on_first(self, work: Callable[..., Value], *arguments: Any) -> Value:
+        """work(shard, *arguments) for the first shard alone."""
+        return self.executor.run(work, self._handles[0], *arguments)
+
     def map_rows(self, work: Callable[[Any, I64], Value], rows: I64) -> Iterator[Value]:
         """work(shard, its part of these ascending rows), for each shard that has a part.
 
         With no rows at all, it runs on the first shard.
         """
         if len(self.shards) == 1 or not len(rows):
-            return self.executor.starmap(work, [(self._handles[0], rows)])
+            return iter([self.on_first(work, rows)])
         parts = np.split(rows, np.searchsorted(rows, self.offsets[1:-1]))
         tasks = zip(self._handles, parts, self.offsets, strict=False)
         return self.executor.starmap(

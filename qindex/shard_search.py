@@ -9,7 +9,7 @@ from qindex.corpus import CallLabels
 from qindex.quaternions.quantisation import LEVEL_BITS
 from qindex.quaternions.vectors import Vectors
 from qindex.runtime.arrays import F64, I64, Bools, Objects
-from qindex.search.approximate import ApproximateSearcher, Effort
+from qindex.search.approximate import ApproximateSearcher, Effort, Sketches
 from qindex.search.hybrid import DenseQueries, HybridSearcher
 from qindex.search.inverted_index import NEEDED, ROW_GROUP_BITS, UNVERIFIED, VERIFIED
 from qindex.search.rerank import EMPTY
@@ -38,7 +38,7 @@ class ShardSearcher(Searcher):
         self.index.row_states[:] = UNVERIFIED
         self._is_verified, self._lazy_queries = False, _LAZY_QUERIES if shard.is_mapped else 0
 
-    def run(self, request: Request) -> Work:
+    def run(self, request: Request) -> tuple[Work, Bools]:
         if not self._is_verified:
             self._lazy_queries -= len(request.query_ids)
             if self._lazy_queries < 0:
@@ -47,10 +47,10 @@ class ShardSearcher(Searcher):
                 terms = self.index.local_terms[request.queries.forward.entries >> LEVEL_BITS]
                 self._shard.verify_terms(np.unique(terms[terms >= 0]).tolist())
         # The kernel stops at a row that is not verified, and marks it. Then it starts again.
-        while (work := super().run(request)).unverified:
+        while (outcome := super().run(request))[0].unverified:
             self._verify_groups(np.flatnonzero(self.index.row_states == NEEDED))
             request.heaps[request.query_ids] = EMPTY
-        return work
+        return outcome
 
     def verify_rows(self, rows: I64) -> None:
         if not self._is_verified:
@@ -137,10 +137,16 @@ class OpenShard(Shard):
 
     @cached_property
     def approximate(self) -> ApproximateSearcher:
-        searcher = self.searcher
-        sketches = self.read(schema.SKETCHES, lambda it: it is not None and it.fits(searcher))
+        return ApproximateSearcher(self.searcher, self._read_sketches)
+
+    def verify(self) -> None:
+        super().verify()
+        self._read_sketches()
+
+    def _read_sketches(self) -> Sketches:
+        sketches = self.read(schema.SKETCHES, lambda it: it is not None and it.fits(self.searcher))
         assert sketches is not None
-        return ApproximateSearcher(searcher, sketches)
+        return sketches
 
     @cached_property
     def _labelled(self) -> Bools | None:

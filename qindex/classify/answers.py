@@ -127,9 +127,10 @@ def answer(
 def listed(nearest: TopK, ids: Objects) -> tuple[list[list[str]], list[list[float]]]:
     """The neighbours' ids and distances as lists, without padding. `ids` has the rows' shape."""
     named, distances = ids.tolist(), distance_of(nearest.similarities).tolist()
-    for query in np.flatnonzero(nearest.rows[:, -1:] < 0).tolist():
-        count = np.count_nonzero(nearest.rows[query] >= 0)
-        del named[query][count:], distances[query][count:]
+    for query, last in enumerate(nearest.rows[:, -1:].tolist()):
+        if last == [-1]:
+            count = np.count_nonzero(nearest.rows[query] >= 0)
+            del named[query][count:], distances[query][count:]
     return named, distances
 
 

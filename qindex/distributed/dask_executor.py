@@ -45,6 +45,9 @@ class DaskExecutor(Executor):
     def starmap(self, work: Callable[..., Value], tasks: Iterable[Arguments]) -> Iterator[Value]:
         return self._gather([self._submit(work, arguments) for arguments in tasks])
 
+    def run(self, work: Callable[..., Value], *arguments: Any) -> Value:
+        return next(self.starmap(work, [arguments]))
+
     def share(self, value: Value) -> Remote[Value]:
         return Remote(self._submit(_same, (value,)))
 

@@ -43,7 +43,10 @@ class Executor:
         return self.starmap(work, ((item, *more) for item in items))
 
     def starmap(self, work: Callable[..., Value], tasks: Iterable[Arguments]) -> Iterator[Value]:
-        return (work(*map(_value_of, arguments)) for arguments in tasks)
+        return (self.run(work, *arguments) for arguments in tasks)
+
+    def run(self, work: Callable[..., Value], *arguments: Any) -> Value:
+        return work(*[each.handle if type(each) is Remote else each for each in arguments])
 
     def share(self, value: Value) -> Remote[Value]:
         """Send a value once, for many tasks."""
@@ -79,7 +82,3 @@ def connect(address: str) -> Iterator["Client"]:
 
     with client_of(address) as client:
         yield client
-
-
-def _value_of(argument: Any) -> Any:
-    return argument.handle if isinstance(argument, Remote) else argument

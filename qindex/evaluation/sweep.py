@@ -1,5 +1,6 @@
 """Recall against speed for each source of candidates alone, and for both together."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -15,17 +16,21 @@ from qindex.search.ivfpq import list_count
 from qindex.search.searcher import TopK
 from qindex.search.topk import ScanParams
 from qindex.shard_search import ShardQuery
+from qindex.store.commit import ShardRef
 
 Shortlists = Literal["faiss", "words", "both"]
 
 _FAISS_CANDIDATES = (30, 100, 300, 1000)
 _CODES_PER_CANDIDATE = 12  # scanned by FAISS when it is the only source
-_NO_SCAN = ScanParams(0.0, 0.0)
+_NO_SCAN = ScanParams(share=0.0, margin=0.0, hard_below=math.inf)
 
 
 @dataclass(frozen=True)
 class Point:
-    """One effort. A query reranks `candidates`, reads `postings`, and probes some IVF lists."""
+    """One effort. A query reranks `candidates`, reads `postings`, and probes some IVF lists.
+
+    `from_faiss` is the share of the neighbours found that took FAISS to find.
+    """
 
     shortlists: Shortlists
     candidates: int
@@ -33,6 +38,7 @@ class Point:
     probes: int
     recall: float
     queries_per_second: float
+    from_faiss: float
 
 
 def sweep(index: Index, queries: Queries, k: int = 10, threads: int | None = None) -> list[Point]:
@@ -42,7 +48,7 @@ def sweep(index: Index, queries: Queries, k: int = 10, threads: int | None = Non
         [shard.size for shard in searcher.reader.shards],
         ShardQuery(queries.vectors, k, 0),
     )
-    efforts = list(_efforts(max(sizes), k))
+    efforts = list(_efforts(searcher.commit.shards[sizes.index(max(sizes))], k))
     with using_threads(threads):
         exact = TopK(*searcher.search(query, [None] * len(sizes)).nearest[:2])
         searcher.search(query, [efforts[0][1]] * len(sizes))  # loads FAISS and the kernels
@@ -57,16 +63,18 @@ def sweep(index: Index, queries: Queries, k: int = 10, threads: int | None = Non
                 probes=effort.probes,
                 recall=float(hits.sum() / wanted.sum()) if wanted.any() else 1.0,
                 queries_per_second=len(queries) / seconds,
+                from_faiss=work.from_faiss / max(int((found.rows >= 0).sum()), 1),
             )
             points.append(point)
     return points
 
 
-def _efforts(calls: int, k: int) -> Iterator[tuple[Shortlists, Shortlist]]:
-    lists = list_count(calls)
+def _efforts(largest: ShardRef, k: int) -> Iterator[tuple[Shortlists, Shortlist]]:
+    calls, lists = largest.shard.size, list_count(largest.shard.size)
     for candidates in _FAISS_CANDIDATES:
         probes = max(_CODES_PER_CANDIDATE * candidates * lists // calls, 8)
         yield "faiss", Shortlist(_NO_SCAN, min(probes, lists), candidates)
-    efforts = [Shortlist.with_margin(margin, k) for margin in (0.0, *MARGINS[:4])]
+    hard_below = min(largest.trials, key=lambda trial: abs(trial.depth - k)).hard_below
+    efforts = [Shortlist.for_depth(k, margin, hard_below) for margin in (0.0, *MARGINS[:4])]
     yield from (("words", effort._replace(probes=0, faiss_candidates=0)) for effort in efforts)
     yield from (("both", effort) for effort in efforts)

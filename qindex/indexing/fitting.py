@@ -142,7 +142,7 @@ def _prepare(shard: Shard, trials: Trials | None, weighting: _Weighting, sink: S
             themes = shard.labels.codes.astype(np.int64)
             keys = splits.split_keys(shard.digests, group_hashes(shard), themes)
             row_filter = RowFilter(keys=keys, excluded=keys[rows]).within(shard.live)
-            approximate = ApproximateSearcher(searcher, sketches)
+            approximate = ApproximateSearcher(searcher, lambda: sketches)
             trials = autotune(approximate, searcher.vectors(rows), row_filter)
     return ref._replace(trials=trials)
 

@@ -18,12 +18,14 @@ from qindex.runtime.numba_internals import (
     eight_bytes,
     enable_cache,
     prefetch,
+    without_dispatch,
 )
 
 __all__ = [
     "add_eight",
     "add_multiple",
     "eight_bytes",
+    "fixed_types_kernel",
     "inline",
     "kernel",
     "prefetch",
@@ -42,6 +44,11 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(function, fastmath=False, **_OPTIONS)
     enable_cache(compiled)
     return cast(Function, compiled)
+
+
+def fixed_types_kernel(function: Function) -> Function:
+    """Like `kernel`, but quicker to call. Its arguments must have the same types every time."""
+    return cast(Function, without_dispatch(kernel(function)))
 
 
 def inline(function: Function) -> Function:

@@ -32,6 +32,27 @@ def enable_cache(compiled: Any) -> None:
         compiled._cache = _Cache(compiled.py_func)
 
 
+def without_dispatch(compiled: Any) -> Callable[..., Any]:
+    """Call a kernel without checking its arguments' types, after the first time.
+
+    The check takes longer than a small search when the arguments hold dozens of arrays. The types
+    must never vary. With bounds checks on, as in the tests, that is verified.
+    """
+    entry_point = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry_point
+        if entry_point is not None:
+            return entry_point(*arguments)
+        result = compiled(*arguments)
+        (overload,) = compiled.overloads.values()
+        if not numba.config.BOUNDSCHECK:
+            entry_point = overload.entry_point
+        return result
+
+    return call
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
     """numba's cache, keyed on every source file that a kernel can depend on.
 

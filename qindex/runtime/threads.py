@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice, pairwise
 from typing import TypeVar
@@ -17,16 +16,19 @@ Outcome = TypeVar("Outcome")
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
-@contextmanager
-def using_threads(threads: int | None) -> Iterator[None]:
-    """Limit the work in this block to so many threads. None leaves the limit as it is."""
-    if threads is not None and threads < 1:
-        raise UsageError(f"threads must be 1 or more, not {threads}")
-    token = _limit.set(threads or _limit.get())
-    try:
-        yield
-    finally:
-        _limit.reset(token)
+class using_threads:  # noqa: N801 (used like a function; a generator would slow each query)
+    """Limit the work in a `with` block to so many threads. None leaves the limit as it is."""
+
+    def __init__(self, threads: int | None) -> None:
+        if threads is not None and threads < 1:
+            raise UsageError(f"threads must be 1 or more, not {threads}")
+        self._threads = threads
+
+    def __enter__(self) -> None:
+        self._token = _limit.set(self._threads or _limit.get())
+
+    def __exit__(self, *_: object) -> None:
+        _limit.reset(self._token)
 
 
 def thread_count() -> int:
@@ -65,6 +67,8 @@ def _in_pool(
 
 def spans(count: int, least: int, most: int) -> list[tuple[int, int]]:
     """Cut range(count) into (start, stop) pieces, a few for each thread, never none."""
+    if count <= least:
+        return [(0, count)]
     threads = thread_count()
     size = min(max(count // (4 * threads) if threads > 1 else count, least), most)
     return list(pairwise([*range(0, max(count, 1), size), count]))
@@ -72,5 +76,8 @@ def spans(count: int, least: int, most: int) -> list[tuple[int, int]]:
 
 def over_spans(work: Callable[[int, int], object], count: int, least: int, most: int) -> None:
     """Call work(start, stop) on all cores, for work that fills arrays in place."""
+    if count <= least:
+        work(0, count)
+        return
     for _ in in_parallel(lambda span: work(*span), spans(count, least, most)):
         pass

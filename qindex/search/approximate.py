@@ -1,8 +1,9 @@
 """Approximate search: FAISS and the rare terms each give candidates, which are reranked exactly."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,21 +22,21 @@ from qindex.search.topk import ScanParams, Work
 
 # With fewer neighbours than this, the margin would be estimated from too few calls.
 LEAST_DEPTH = 10
-_FIRST_SCAN = 0.02  # of a query's postings, times the square root of the depth
+_FIRST_SCAN = 0.032  # of a query's postings, times the square root of the depth
 
 
 class Shortlist(NamedTuple):
-    """Scan the rare terms, and take `faiss_candidates` more from the `probes` best IVF lists."""
+    """Scan the rare terms. For a hard query, add `faiss_candidates` from `probes` IVF lists."""
 
     scan: ScanParams
     probes: int
     faiss_candidates: int
 
     @classmethod
-    def with_margin(cls, margin: float, k: int) -> "Shortlist":
-        """Only the margin is tuned. The search scans more by itself if it needs to."""
+    def for_depth(cls, k: int, margin: float, hard_below: float) -> "Shortlist":
+        """The first scan is not tuned, because the search scans more by itself if it needs to."""
         depth = max(k, LEAST_DEPTH)
-        scan = ScanParams(_FIRST_SCAN * math.sqrt(depth), float(margin))
+        scan = ScanParams(_FIRST_SCAN * math.sqrt(depth), float(margin), float(hard_below))
         return cls(scan, 1 + depth // 16, depth)
 
 
@@ -89,20 +90,17 @@ class Sketches:
 
 
 class ApproximateSearcher:
-    def __init__(self, searcher: Searcher, sketches: Sketches) -> None:
-        self.searcher, self.ivfpq, self._projection = searcher, sketches.ivfpq, sketches.projection
-        self._positions = sketches.projection.positions(searcher.vocabulary)
+    """`read_sketches` is called when FAISS is first needed, which many queries never do."""
+
+    def __init__(self, searcher: Searcher, read_sketches: Callable[[], Sketches]) -> None:
+        self.searcher, self._read_sketches = searcher, read_sketches
 
     def search(
         self, queries: Vectors, k: int, effort: Effort, row_filter: RowFilter = NO_FILTER
     ) -> tuple[TopK, Work]:
         """The k nearest candidates of each query, and the work that all the queries took."""
         searcher, depth = self.searcher, max(k, LEAST_DEPTH)
-        mapped = _mapped(searcher, queries)
-
-        def sketch(query_ids: I64) -> F32:
-            return self._projection.sketch(mapped, query_ids, self._positions)
-
+        sketch = partial(self._sketch, queries)
         if isinstance(effort, ListScan):
             list_searchers = self._list_searchers
 
@@ -120,6 +118,22 @@ class ApproximateSearcher:
             shortlister = shortlist if count else None
             top, work = searcher.search(queries, depth, row_filter, effort.scan, shortlister)
         return top.first(k) if k < depth else top, work
+
+    @property
+    def ivfpq(self) -> IvfPq:
+        return self._sketches.ivfpq
+
+    def _sketch(self, queries: Vectors, query_ids: I64) -> F32:
+        mapped = _mapped(self.searcher, queries)
+        return self._sketches.projection.sketch(mapped, query_ids, self._positions)
+
+    @cached_property
+    def _sketches(self) -> Sketches:
+        return self._read_sketches()
+
+    @cached_property
+    def _positions(self) -> I64:
+        return self._sketches.projection.positions(self.searcher.vocabulary)
 
     @cached_property
     def _list_searchers(self) -> ListSearchers:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -11,21 +10,24 @@ import numpy as np
 from qindex.quaternions.vectors import Vectors
 from qindex.runtime.arrays import I64
 from qindex.search.approximate import LEAST_DEPTH, ApproximateSearcher, Effort, ListScan, Shortlist
+from qindex.search.ivfpq import list_count
 from qindex.search.row_filter import RowFilter
 from qindex.search.searcher import TopK
 from qindex.search.topk import EXACT
 
 Method = Literal["shortlist", "list-scan"]
 
-MARGINS = (0.7, 1.4, 2.1, 3.0, 4.5, 7.0, 12.0)
+MARGINS = (1.2, 1.8, 2.4, 3.2, 4.5, 7.0, 12.0)
 _LIST_SHARES = (0.03, 0.06, 0.12, 0.24)
 _DEPTHS = (LEAST_DEPTH, 32)
 _HIGH_ENOUGH = 0.994
 # New calls are often harder than stored ones, which can have near copies. So a list scan probes
 # more lists than were needed, and the margin is at least this multiple of −ln(1 − recall).
-_SPARE_PROBES, _LEAST_MARGIN = 1.3, 0.28
+_SPARE_PROBES, _LEAST_MARGIN = 1.3, 0.45
 # A list scan needs a second copy of the calls, and pays only for many calls with few terms.
 _FEWEST_CALLS_FOR_LISTS, _MOST_TERMS_FOR_LISTS = 250_000, 10_000
+# A query is hard if its neighbours are farther than those of all but this share of stored calls.
+_HARD_SHARE = 0.04
 # What FAISS costs a query, in postings read: a fixed part, and a part for each term.
 _FAISS_COST, _FAISS_TERM_COST = 8000, 50
 
@@ -37,6 +39,7 @@ class Trial(NamedTuple):
         amount: the margin of a shortlist, or the probes of a list scan.
         recall: as measured, less one standard error.
         cost: as a share of that of exact search.
+        hard_below: as in `ScanParams`.
     """
 
     depth: int
@@ -44,6 +47,7 @@ class Trial(NamedTuple):
     amount: float
     recall: float
     cost: float
+    hard_below: float
 
 
 class Choice(NamedTuple):
@@ -51,7 +55,6 @@ class Choice(NamedTuple):
     cost: float
 
 
-@lru_cache(maxsize=4096)
 def choose_effort(trials: tuple[Trial, ...], k: int, recall: float) -> Choice | None:
     """The cheapest effort that reaches this recall at depth k, or None if no trial did."""
     depth = next((depth for depth in _DEPTHS if depth >= k), _DEPTHS[-1])
@@ -60,7 +63,7 @@ def choose_effort(trials: tuple[Trial, ...], k: int, recall: float) -> Choice | 
     choices = []
     for method in methods:
         own = [trial[2:] for trial in trials if trial[:2] == (depth, method)]
-        amounts, recalls, costs = np.reshape(own, (-1, 3)).T
+        amounts, recalls, costs, hard_below = np.reshape(own, (-1, 4)).T
         if recall <= recalls.max(initial=0):
             # Misses fall by about the same factor with each step of effort.
             wanted = -math.log(1 - recall)
@@ -70,7 +73,7 @@ def choose_effort(trials: tuple[Trial, ...], k: int, recall: float) -> Choice | 
             else:
                 amount *= _SPARE_PROBES
             cost = float(np.interp(amount, amounts, costs))
-            choices.append(Choice(_effort(method, amount, k), cost))
+            choices.append(Choice(_effort(method, amount, k, hard_below[0]), cost))
     return min(choices, key=lambda choice: choice.cost, default=None)
 
 
@@ -83,17 +86,19 @@ def autotune(
     """Try rising efforts of each method, by default of those that suit the calls."""
     searcher, trials = approximate.searcher, list[Trial]()
     truth, exact_work = searcher.search(queries, _DEPTHS[-1], row_filter, EXACT)
-    faiss_cost = _FAISS_COST * len(queries.scales) + _FAISS_TERM_COST * queries.term_counts.sum()
-    lists = len(approximate.ivfpq.centroids)
+    faiss_cost = _FAISS_COST + _FAISS_TERM_COST * queries.term_counts.mean()
+    lists = list_count(len(searcher))
     amounts = {"shortlist": MARGINS, "list-scan": [share * lists for share in _LIST_SHARES]}
     for depth, method in product(_DEPTHS, methods or _suitable_methods(approximate)):
-        best = 0.0
+        wanted, best = truth.first(depth), 0.0
+        hard_below = float(np.quantile(wanted.similarities[:, -1], _HARD_SHARE))
         for amount in amounts[method]:
-            effort = _effort(method, amount, depth)
+            effort = _effort(method, amount, depth, hard_below)
             found, work = approximate.search(queries, depth, effort, row_filter)
-            best = max(best, _recall_less_error(found, truth.first(depth)))
-            cost = (work.cost(searcher.index) + faiss_cost) / exact_work.cost(searcher.index)
-            trials.append(Trial(depth, method, amount, best, float(cost)))
+            best = max(best, _recall_less_error(found, wanted))
+            uses = work.hard if method == "shortlist" else len(queries.scales)
+            cost = (work.cost(searcher.index) + uses * faiss_cost) / exact_work.cost(searcher.index)
+            trials.append(Trial(depth, method, amount, best, float(cost), hard_below))
             if best >= _HIGH_ENOUGH:
                 break
     return tuple(trials)
@@ -114,10 +119,10 @@ def _suitable_methods(approximate: ApproximateSearcher) -> list[Method]:
     return ["shortlist"]
 
 
-def _effort(method: Method, amount: float, k: int) -> Effort:
-    return (
-        Shortlist.with_margin(amount, k) if method == "shortlist" else ListScan(math.ceil(amount))
-    )
+def _effort(method: Method, amount: float, k: int, hard_below: float) -> Effort:
+    if method == "shortlist":
+        return Shortlist.for_depth(k, amount, hard_below)
+    return ListScan(math.ceil(amount))
 
 
 def _recall_less_error(found: TopK, truth: TopK) -> float:

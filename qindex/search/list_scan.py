@@ -60,6 +60,6 @@ class ListSearchers:
             probing = query_ids[(lists == number).any(axis=1)]
             nothing = np.empty((len(probing), 0), np.int64)
             request = Request(queries, probing, row_filter.for_rows(rows), EXACT, nothing, heaps)
-            work = search_topk(inverted, request, Scratch.for_index(inverted))
+            work, _ = search_topk(inverted, request, Scratch.for_index(inverted))
             total += work._replace(passes=work.passes * len(rows) / self._calls)
         return Work(*total.tolist())

@@ -8,7 +8,7 @@ import numpy as np
 from qindex.quaternions.distance import Measure, distance_of
 from qindex.quaternions.quantisation import closeness_table, upper_bound_table
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import F64, I64
+from qindex.runtime.arrays import F64, I64, Bools
 from qindex.runtime.threads import in_parallel, spans
 from qindex.search.inverted_index import (
     ROW_GROUP_BITS,
@@ -116,34 +116,49 @@ class Searcher:
         params: ScanParams,
         shortlister: Shortlister | None = None,
     ) -> tuple[TopK, Work]:
-        """The k nearest calls of each query, and the work that all the queries took."""
+        """The k nearest calls of each query, and the work that all the queries took.
+
+        `shortlister` gives further candidates for the queries that turn out to be hard.
+        """
 
         def fill(query_ids: I64, heaps: I64) -> Work:
             nothing = np.empty((len(query_ids), 0), np.int64)
-            shortlists = shortlister(query_ids) if shortlister else nothing
-            return self.run(Request(queries, query_ids, row_filter, params, shortlists, heaps))
+            work, is_hard = self.run(
+                Request(queries, query_ids, row_filter, params, nothing, heaps)
+            )
+            if not (work.hard and shortlister):
+                return work
+            hard = query_ids[is_hard]
+            before, heaps[hard] = heaps[hard], EMPTY
+            again, _ = self.run(
+                Request(queries, hard, row_filter, params, shortlister(hard), heaps)
+            )
+            pairs = zip(heaps[hard].tolist(), before.tolist(), strict=True)
+            gained = sum(len({*new} - {*old, EMPTY}) for new, old in pairs)
+            return Work(*np.add(work, again).tolist())._replace(hard=len(hard), from_faiss=gained)
 
         return self.collect(len(queries.scales), k, fill, least=8)
 
-    def run(self, request: Request) -> Work:
-        """Search on this thread."""
+    def run(self, request: Request) -> tuple[Work, Bools]:
+        """`search_topk` on this thread."""
         try:
             scratch = self._idle_scratch.pop()
         except IndexError:
             scratch = Scratch.for_index(self.index)
-        work = search_topk(self.index, request, scratch)
+        outcome = search_topk(self.index, request, scratch)
         self._idle_scratch.append(scratch)
-        return work
+        return outcome
 
     def collect(self, count: int, k: int, fill: HeapFiller, least: int) -> tuple[TopK, Work]:
         """Fill a heap for each of `count` queries, with at least `least` queries to a thread."""
-        heaps = np.full((count, min(k, len(self))), EMPTY)
+        heaps = np.empty((count, min(k, len(self._order))), np.int64)
+        heaps.fill(EMPTY)
         if count <= least:
             work = fill(np.arange(count), heaps)
         else:
             pieces = spans(count, least, most=1024)
             done = in_parallel(lambda span: fill(np.arange(*span), heaps), pieces)
             work = Work(*map(sum, zip(*done, strict=True)))
-        top = TopK(np.empty_like(heaps), np.empty(heaps.shape))
+        top = TopK(np.empty(heaps.shape, np.int64), np.empty(heaps.shape))
         drain_heaps(heaps, self._order, *top)
         return top, work

@@ -3,11 +3,13 @@
 Exact search scans every query term. Each score is then an upper bound on the call's similarity,
 so reranking every call whose score reaches the k-th best similarity misses nothing.
 
-Approximate search scans only the terms with the most weight for their cost, which are the rare
-ones. It reranks the best calls so far and FAISS's candidates, and measures how much the unscanned
-terms added to them. It then reranks every call that could reach the top k with that margin. If
-those are too many, it scans more terms first. A hard query therefore gets more work than an easy
-one, and recall holds for queries that are unlike the stored calls.
+Approximate search scans only the terms with the most weight for their cost, which are mainly the
+rare ones. It reranks the best calls so far, and measures how much the unscanned terms added to
+them. It then reranks every call that could reach the top k with that margin. If those are too many,
+it scans more terms first. A query with few terms is scanned whole, because that costs little.
+
+A query whose neighbours turn out to be unusually far is marked as hard. Its rare terms say little,
+so the caller searches again with FAISS's candidates, which are chosen by the frequent terms.
 """
 
 import math
@@ -16,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qindex.quaternions.vectors import Vectors
-from qindex.runtime.arrays import F32, F64, I64
-from qindex.runtime.kernels import inline, kernel
+from qindex.runtime.arrays import F32, F64, I64, Bools
+from qindex.runtime.kernels import fixed_types_kernel, inline, kernel
 from qindex.search.inverted_index import NEEDED, ROW_GROUP_BITS, VERIFIED, InvertedIndex
 from qindex.search.query_table import QueryTable, load, unload
 from qindex.search.rerank import drain, rerank, threshold_of
@@ -25,7 +27,7 @@ from qindex.search.row_filter import RowFilter, passes
 from qindex.search.scan import Accumulator, apply_filter, clear, normalise, scan, scan_cost
 from qindex.search.select import collect, count_at_least, cutoff, score_of
 
-_SEEDS = 2  # calls reranked first, for each neighbour wanted
+_SEEDS = 3  # calls reranked first, for each neighbour wanted
 _GROWTH = 3  # of the scan's budget, each time that it proves too small
 
 # Costs, in postings read. They were fitted to timings, and only their rough size matters.
@@ -33,7 +35,7 @@ _PASS_COST = 0.2  # for each call, in a pass over all the sums
 _CANDIDATE_COST, _ENTRY_COST = 150, 2.0
 
 # The positions of a `Work`'s fields in an array.
-_POSTINGS, _PASSES, _CANDIDATES, _UNVERIFIED = range(4)
+_POSTINGS, _PASSES, _CANDIDATES, _UNVERIFIED, _HARD = range(5)
 
 
 class ScanParams(NamedTuple):
@@ -42,10 +44,12 @@ class ScanParams(NamedTuple):
     Attributes:
         share: of all the postings of the query's terms, how much to scan at first.
         margin: how many standard deviations to allow for the unscanned terms.
+        hard_below: a query is hard if its k-th best similarity is lower than this.
     """
 
     share: float
     margin: float
+    hard_below: float = 0.0
 
 
 EXACT = ScanParams(math.inf, 0.0)
@@ -54,13 +58,18 @@ EXACT = ScanParams(math.inf, 0.0)
 class Work(NamedTuple):
     """Postings read, passes over all the sums, and calls reranked.
 
-    `unverified` counts rows that could not be read yet. The results are complete only if it is 0.
+    Attributes:
+        unverified: rows that could not be read yet. The results are complete only if it is 0.
+        hard: queries that were marked as hard.
+        from_faiss: neighbours that were found only by searching those again.
     """
 
     postings: float = 0
     passes: float = 0
     candidates: float = 0
     unverified: float = 0
+    hard: float = 0
+    from_faiss: float = 0
 
     def cost(self, index: InvertedIndex) -> float:
         """All of it, in postings."""
@@ -118,10 +127,11 @@ class Request(NamedTuple):
     heaps: I64
 
 
-def search_topk(index: InvertedIndex, request: Request, scratch: Scratch) -> Work:
-    work = np.zeros(len(Work._fields))
-    _search_each(_Task(index, request, scratch, _candidate_cost(index), work))
-    return Work(*work.tolist())
+def search_topk(index: InvertedIndex, request: Request, scratch: Scratch) -> tuple[Work, Bools]:
+    """Fill the heaps. Returns the work done, and which of the `query_ids` are hard."""
+    work, is_hard = np.zeros(len(Work._fields)), np.zeros(len(request.query_ids), np.bool_)
+    _search_each(_Task(index, request, scratch, _candidate_cost(index), work), is_hard)
+    return Work(*work.tolist()), is_hard
 
 
 @kernel
@@ -142,12 +152,15 @@ class _Task(NamedTuple):
     work: F64
 
 
-@kernel
-def _search_each(task: _Task) -> None:
+@fixed_types_kernel
+def _search_each(task: _Task, is_hard: Bools) -> None:
     index, request, scratch = task.shard, task.request, task.scratch
     for position, query in enumerate(request.query_ids):
         slots = load(scratch.table, request.queries, query, index.weights, index.local_terms)
-        reranked = _search(task, query, slots, request.shortlists[position])
+        reranked, is_exact = _search(task, query, slots, request.shortlists[position])
+        kth_best = threshold_of(request.heaps[query], 0.0)
+        is_hard[position] = not is_exact and max(kth_best, 0.0) < request.params.hard_below
+        task.work[_HARD] += is_hard[position]
         task.work[_CANDIDATES] += reranked
         for row in scratch.reranked[:reranked]:
             scratch.bounds[row] = 0
@@ -156,13 +169,15 @@ def _search_each(task: _Task) -> None:
 
 
 @inline
-def _search(task: _Task, query: int, slots: int, shortlist: I64) -> int:
-    """Fill the loaded query's heap. Returns how many calls were reranked."""
+def _search(task: _Task, query: int, slots: int, shortlist: I64) -> tuple[int, bool]:
+    """Fill the loaded query's heap. Returns the calls reranked, and whether it scanned all."""
     index, request, scratch = task.shard, task.request, task.scratch
     scores, rows, heap = scratch.accumulator.scores, scratch.candidates, request.heaps[query]
     query_terms = float(request.queries.term_counts[query])
     reranked, scanned_from = 0, np.float32(np.inf)
     budget = request.params.share * _prioritise(index, scratch, slots)
+    if budget:  # a pass over the sums follows every scan, so a shorter scan would save little
+        budget = max(budget, _PASS_COST * len(index.ranks))
     while True:
         count = 0
         if budget:
@@ -175,7 +190,7 @@ def _search(task: _Task, query: int, slots: int, shortlist: I64) -> int:
             count += row >= 0 and passes(request.row_filter, query, row)
         reranked = _rerank_new(task, query, rows[:count], reranked)
         if not budget or task.work[_UNVERIFIED]:
-            return reranked
+            return reranked, False
 
         threshold = threshold_of(heap, query_terms)
         if scanned_from:
@@ -184,19 +199,25 @@ def _search(task: _Task, query: int, slots: int, shortlist: I64) -> int:
         more_candidates = count_at_least(scores.block_max, threshold) - count
         is_cheaper = more_candidates * task.candidate_cost <= cost_of_scanning
         if not scanned_from or (threshold > 0 and is_cheaper):
-            return _rerank_new(task, query, rows[: collect(scores, threshold, rows)], reranked)
+            count = collect(scores, threshold, rows)
+            return _rerank_new(task, query, rows[:count], reranked), not scanned_from
         budget *= _GROWTH
 
 
 @inline
 def _prioritise(index: InvertedIndex, scratch: Scratch, slots: int) -> float:
-    """Give each query term the priority weight / √df. Returns the cost of scanning them all."""
+    """Give each query term its priority and its cost. Returns the cost of scanning them all.
+
+    The priority is weight × df^¼ / √cost, which measured best. For a posting list the cost is df,
+    so rare terms come first. A dense row is cheap for its df, and so comes earlier.
+    """
     total = 1.0
     for slot in range(1, slots):
         term = scratch.table.terms[slot]
-        root = math.sqrt(index.postings.frequencies[term] + 1)
-        scratch.priorities[slot] = scratch.table.weights32[slot] / root
         scratch.costs[slot] = scan_cost(index, term)
+        root = math.sqrt(np.float32(index.postings.frequencies[term] + 1))
+        factor = math.sqrt(root / (scratch.costs[slot] + np.float32(1)))
+        scratch.priorities[slot] = scratch.table.weights32[slot] * factor
         total += scratch.costs[slot]
     return total
 
