@@ -79,6 +79,13 @@ def query(
             rich_help_panel=_PANEL,
         ),
     ] = False,
+    partial: Annotated[
+        bool,
+        typer.Option(
+            "--partial",
+            help="The calls are still in progress. On standard input, answer after each turn.",
+        ),
+    ] = False,
     form: Annotated[
         Format | None,
         typer.Option(
@@ -115,6 +122,8 @@ def query(
     form = form or format_of(output)
     if explain and form is Format.csv:
         raise UsageError("a CSV has no room for --explain; use --format table or jsonl")
+    if partial and review:
+        raise UsageError("a review sheet is for finished calls; leave out --partial or --review")
     index = open_index(context, path, cluster)
     sheet = _review_sheet(review, output, inputs, mask=index.settings.mask) if review else None
     prepared = index.ask(
@@ -127,6 +136,7 @@ def query(
         review_rate=review_rate,
         explain=explain,
         spans=spans,
+        partial=partial,
     )
     if prepared.excludes_all:
         say(f"No stored call has {' and '.join(where or ())}, so no call has a neighbour.")
@@ -141,6 +151,7 @@ def query(
                     metadata=metadata,
                     encoding=encoding,
                     skip_bad=True,
+                    partial=partial,
                     requests=live and form is Format.jsonl and output is None,
                 )
             )

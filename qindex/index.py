@@ -128,6 +128,7 @@ class Index:
         max_distance: float | None = None,
         explain: bool = False,
         spans: bool = False,
+        partial: bool = False,
         k: int | None = None,
         vote: str | None = None,
         recall: float | None = None,
@@ -145,6 +146,8 @@ class Index:
             max_distance: leave out neighbours that are farther. Distances run from 0 to π.
             explain: add the words behind each theme, and quote the neighbours.
             spans: add every theme of each call, with the turns and times where it is discussed.
+            partial: the calls are still in progress. The first such query fits a model on the
+                openings of the stored calls, which can take longer than building the index did.
             k, vote, recall, target_accuracy, review_rate: in place of the index's settings.
             threads: how many threads to use. All cores by default.
 
@@ -162,6 +165,7 @@ class Index:
             max_distance=max_distance,
             explain=explain,
             spans=spans,
+            partial=partial,
             k=k,
             vote=vote,
             recall=recall,

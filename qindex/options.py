@@ -21,6 +21,7 @@ class QueryKeywords(TypedDict, total=False):
     max_distance: float | None
     explain: bool
     spans: bool
+    partial: bool
     k: int | None
     vote: str | None
     recall: float | None
@@ -37,6 +38,7 @@ class QueryOptions(Struct, frozen=True, kw_only=True):
     max_distance: float | None = None
     explain: bool = False
     spans: bool = False
+    partial: bool = False
     k: int | None = None
     vote: str | None = None
     recall: float | None = None

@@ -1,5 +1,6 @@
 """Answer queries: encode them, search every shard, merge the hits, and let the neighbours vote."""
 
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -7,11 +8,14 @@ from math import inf
 from typing import Literal, NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from qindex.calls import Call, Turn
 from qindex.classify.answers import answer, listed
 from qindex.classify.classifier import Neighbourhood, Queries
 from qindex.classify.confidence import check_target
+from qindex.classify.model import Model
+from qindex.classify.vote import among_voters
 from qindex.corpus import CallLabels, prepare_calls
 from qindex.distributed.executor import Executor, Tag
 from qindex.filters.conditions import Where
@@ -29,6 +33,7 @@ from qindex.search.row_filter import NO_FILTER, RowFilter
 from qindex.search.searcher import TopK
 from qindex.search.topk import Work
 from qindex.shard_search import Hits, OpenShard, ShardQuery, ShardResults
+from qindex.spans.openings import Openings, fit_openings
 from qindex.spans.timeline import with_seconds, with_spans
 from qindex.store.commit import Commit
 from qindex.text.transcripts import Transcripts
@@ -64,6 +69,16 @@ class IndexSearcher:
             shared = executor.share(self.model.vocabulary), self.model.settings
             handles = executor.keep(OpenShard, commit.shards, *shared, tag=tag)
         self.reader = IndexReader([ref.shard for ref in commit.shards], executor, handles)
+        self._openings: Openings | None = None
+        self._fitting = threading.Lock()
+
+    def openings(self) -> Openings:
+        """The model for calls in progress. The first caller fits it, and any others wait."""
+        with self._fitting:
+            if self._openings is None:
+                sample = self.reader.corpus(self.reader.training_rows())
+                self._openings = fit_openings(self.model, sample)
+            return self._openings
 
     def encode(self, calls: Sequence[Call]) -> Queries:
         return self.encode_masked(*prepare_calls(calls, mask=self.model.settings.mask))
@@ -109,8 +124,13 @@ class IndexSearcher:
         merged_voters = merged if are_same else _merge(voters, offsets, query.voters)
         return ShardResults(merged, merged_voters, Work(*map(sum, zip(*work, strict=True))))
 
-    def neighbours(self, results: ShardResults, top: int, voters: int) -> Neighbours:
-        """Fetch the first `top` calls and the first `voters` labelled calls of each query."""
+    def neighbours(
+        self, results: ShardResults, top: int, voters: int, model: Model | None = None
+    ) -> Neighbours:
+        """Fetch the first `top` calls and the first `voters` labelled calls of each query.
+
+        They vote under `model`, which must have the index's vocabulary and themes.
+        """
         kept = [
             TopK(hits.rows, hits.similarities).first(count)
             for hits, count in ((results.nearest, top), (results.voters, voters))
@@ -123,7 +143,7 @@ class IndexSearcher:
             return next(self.reader.calls(rows[position : position + 1])).turns
 
         calls = Neighbourhood(
-            self.model, CallLabels.join(*labels), Vectors.concatenate(vectors), read_turns
+            model or self.model, CallLabels.join(*labels), Vectors.concatenate(vectors), read_turns
         )
         nearest, labelled = (
             each._replace(rows=np.where(each.rows < 0, -1, rows.searchsorted(each.rows)))
@@ -143,9 +163,13 @@ class PreparedQuery:
     """
 
     def __init__(self, searcher: IndexSearcher, options: QueryOptions) -> None:
-        self._searcher, stored = searcher, searcher.model.settings
+        self._searcher, self.partial = searcher, options.partial
+        self._model, self._confidence = (
+            searcher.openings() if self.partial else (searcher.model, searcher.commit.confidence)
+        )
+        stored = self._model.settings
         self.settings = options.settings(stored)
-        check_target(searcher.commit.confidence, self.settings.target_accuracy)
+        check_target(self._confidence, self.settings.target_accuracy)
         self.top, self.max_distance, self.explain = (
             options.top,
             options.max_distance,
@@ -172,7 +196,7 @@ class PreparedQuery:
     @cached_property
     def threshold(self) -> float:
         """The least confidence that is accepted."""
-        confidence, settings = self._searcher.commit.confidence, self.settings
+        confidence, settings = self._confidence, self.settings
         if confidence is None:
             return inf
         return confidence.threshold(settings.target_accuracy, settings.review_rate)
@@ -211,15 +235,19 @@ class PreparedQuery:
     def _answer(
         self, calls: Sequence[Call], row_filter: RowFilter, stored: bool = False
     ) -> list[Result]:
-        searcher = self._searcher
-        calls, transcripts = prepare_calls(calls, mask=searcher.model.settings.mask)
-        queries = searcher.encode_masked(calls, transcripts)
+        model, confidence = self._model, self._confidence
+        calls, transcripts = prepare_calls(calls, mask=model.settings.mask)
+        if self.partial:
+            queries = Queries.encode(transcripts, model)
+        else:
+            queries = self._searcher.encode_masked(calls, transcripts)
         near = self._neighbours(queries, row_filter)
-        confidence = searcher.commit.confidence
         results = answer(
             near.calls, calls, queries, near.nearest, near.voters, confidence, self, stored=stored
         )
-        model = searcher.model
+        if self.partial:
+            heard = zip(results, calls, strict=True)
+            results = [structs.replace(result, turns=len(call.turns)) for result, call in heard]
         if not self.spans:
             return with_seconds(results, model, transcripts)
         return with_spans(
@@ -229,18 +257,19 @@ class PreparedQuery:
     def _neighbours(self, queries: Queries, row_filter: RowFilter) -> Neighbours:
         query = ShardQuery(queries.vectors, self._depth, self._voters, queries.dense)
         found = self._searcher.search(query, self._efforts, row_filter)
-        return self._searcher.neighbours(found, self.top, self._voters)
+        return self._searcher.neighbours(found, self.top, self._voters, self._model)
 
     def _score_parts(self, parts: Transcripts) -> F64:
         """Theme scores for parts of calls. A linear model does as well without a search."""
-        model = self._searcher.model
-        queries = Queries.encode(parts, model)
-        scores = model.scores(parts, queries.quaternions)
-        if model.linear and scores is not None and not len(self._filter.allowed):
+        model = self._model
+        scores = model.scores(parts, model.count(parts))
+        if model.linear and scores is not None and not self.is_filtered:
             return scores
+        queries = Queries.encode(parts, model)
         near = self._neighbours(queries, self._filter)
         settings = queries.vote_settings(self.settings)
-        return near.calls.poll(near.voters.first(settings.k), scores, settings).totals
+        vote = near.calls.poll(near.voters.first(settings.k), scores, settings)
+        return among_voters(vote).shares if self.is_filtered else vote.totals
 
 
 def find(searcher: IndexSearcher, queries: Queries, options: QueryOptions) -> Found:

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from qindex.outputs import open_output
 
-from .console import out, plain
+from .console import counted, out, plain
 from .explanation import reason_lines, snippet_line
 from .timeline import timeline_lines
 
@@ -62,6 +62,8 @@ def _heading(result: "Result") -> Text:
     if result.confidence is not None:
         heading.append(f"  confidence {result.confidence:.2f}")
     heading.append(f"  {result.status}", _STATUS_STYLES[result.status])
+    if result.turns is not None:
+        heading.append(f"  after {counted(result.turns, 'turn')}", "dim")
     if result.new_group:
         heading.append(f"  new theme: {plain(result.new_group.name)}")
     elif result.second and not (result.explanation or result.themes):

@@ -60,6 +60,7 @@ class QueryRequest(Body):
     review_rate: Share | None = None
     explain: bool = False
     spans: bool = False
+    partial: bool = False
 
 
 class QueryResponse(Struct):

@@ -21,29 +21,48 @@ from qindex.spans.viterbi import (
 from qindex.spans.windows import Windows, cut_windows, excerpts
 from qindex.text.transcripts import Transcripts
 
-# Gives scores of shape (calls, themes), where 0 or less means no support.
+# Gives scores of shape (calls, themes), on the scale of the totals of a vote.
 Classify = Callable[[Transcripts], F64]
 
 # The thresholds were chosen on the development splits. A gain is in naive Bayes units.
 _MIN_PROPOSED_GAIN = 1.5
-_MIN_STRENGTH = 6.0
+_MIN_STRENGTH = 5.5
 # Gains grow with a call's length. Past this one, only the classifier can add to a part's strength.
 _MAX_GAIN = 15.0
 _MAX_PARTS = 12
-_MIN_SECOND_STRENGTH = 3.0
-# A runner-up with less than this ratio cannot be second, even with the greatest gain.
-_MIN_SECOND_RATIO = (_MIN_SECOND_STRENGTH / _MAX_GAIN) ** 2
+_LEADERS = 4
+_MIN_SECOND_RATIO, _MIN_SECOND_STRENGTH = 0.15, 3.0
 _MAX_EMISSIONS = 1 << 23
 
 
 class Leaders(NamedTuple):
-    """The leading themes of each call's vote, the winner first. Rows are padded with -1.
+    """The leading themes of each call's vote. The winner is first, and is -1 if there is none.
 
-    `ratios` are their shares of the vote, divided by the winner's.
+    `ratios` are their scores over the winner's, both counted from the call's background score.
     """
 
     themes: I64
     ratios: F64
+
+    @classmethod
+    def of_vote(cls, totals: F64, winners: I64) -> "Leaders":
+        """`totals` has shape (calls, themes)."""
+        if not totals.shape[1]:
+            return cls(winners[:, None], np.zeros((len(winners), 1)))
+        rows = np.arange(len(totals))[:, None]
+        keys = -totals
+        keys[rows, winners[:, None]] = -np.inf
+        themes = np.argsort(keys, axis=1)[:, :_LEADERS]
+        leading = np.maximum(totals[rows, themes] - _background(totals), 0)
+        themes[:, 0] = winners
+        return cls(themes, leading / np.maximum(leading[:, :1], 1e-9))
+
+
+def _background(scores: F64) -> F64:
+    """For each row, the score of a theme that is not discussed. A linear model's is below 0."""
+    if scores.shape[1] <= _LEADERS:  # every theme may be discussed
+        return 2 * scores.min(axis=1, keepdims=True, initial=0)
+    return np.minimum(np.partition(scores, -_LEADERS - 1)[:, [-_LEADERS - 1]], 0)
 
 
 class Segmentation(NamedTuple):
@@ -81,16 +100,17 @@ def second_themes(model: Model, transcripts: Transcripts, leaders: Leaders) -> I
     """Each call's second theme, or -1. This is the cheap test that every query runs.
 
     A runner-up in the vote is second if some run of windows speaks for it and against the winner,
-    and another run does the opposite. Most calls have no runner-up, and are not decoded.
+    and another run does the opposite. Only calls with a strong runner-up are decoded.
     """
     seconds = np.full(len(leaders.themes), -1)
-    contested = np.flatnonzero(leaders.ratios[:, 1] >= _MIN_SECOND_RATIO)
-    for calls, _, emissions in _scored(model, transcripts, contested):
+    is_strong = (leaders.ratios[:, 1:] >= _MIN_SECOND_RATIO) & (leaders.themes[:, :1] >= 0)
+    for calls, _, emissions in _scored(model, transcripts, np.flatnonzero(is_strong.any(axis=1))):
         themes, ratios = leaders.themes[calls], leaders.ratios[calls]
         strengths = np.zeros(themes.shape)
-        for place in np.flatnonzero(ratios.max(axis=0) >= _MIN_SECOND_RATIO)[1:]:
+        for place in 1 + np.flatnonzero(is_strong[calls].any(axis=0)):
             gains = state_gains(emissions, themes.take([0, place], axis=1)).min(axis=1)
-            strengths[:, place] = np.minimum(gains, _MAX_GAIN) * np.sqrt(ratios[:, place])
+            strength = np.minimum(gains, _MAX_GAIN) * np.sqrt(ratios[:, place])
+            strengths[:, place] = strength * is_strong[calls, place - 1]
         strongest = themes[np.arange(len(calls)), strengths.argmax(axis=1)]
         seconds[calls] = np.where(strengths.max(axis=1) >= _MIN_SECOND_STRENGTH, strongest, -1)
     return seconds
@@ -145,7 +165,8 @@ def _classify_parts(
         parts = (calls * states.shape[1] + best_paths(emissions, states))[chosen]
         distinct, sizes = np.unique_counts(parts)
         grouped = windows.regroup(chosen[np.argsort(parts, kind="stable")], offsets_of(sizes))
-        scores[distinct] = classify(excerpts(transcripts, grouped))
+        found = classify(excerpts(transcripts, grouped))
+        scores[distinct] = found - _background(found)
     return scores.reshape(*states.shape, theme_count)
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,22 +11,28 @@ from qindex.calls import Call, Turn
 from qindex.classify.model import Model
 from qindex.results import Result, Span, ThemeSpans
 from qindex.runtime.arrays import offsets_of, rows_of
-from qindex.spans.segmentation import Classify, Leaders, Segmentation, second_themes, segment
-from qindex.text.masking import mask_calls
+from qindex.spans.segmentation import (
+    Classify,
+    Leaders,
+    Segmentation,
+    second_themes,
+    segment,
+)
 from qindex.text.transcripts import Transcripts
 
-_LEADERS = 4
 _QUOTE_WORDS = 14
 _WORD = re.compile(r"\S{1,25}")  # the limit cuts scripts that are written without spaces
 
 
-def with_seconds(results: Sequence[Result], model: Model, transcripts: Transcripts) -> list[Result]:
+def with_seconds(
+    results: Sequence[Result], model: Model, transcripts: Transcripts, leaders: Leaders
+) -> list[Result]:
     """The results, with `second` set where a runner-up of the vote is really discussed."""
-    seconds = second_themes(model, transcripts, _leaders(results, model)).tolist()
-    names = [*model.themes, None]
     return [
-        result if result.second == names[second] else structs.replace(result, second=names[second])
-        for result, second in zip(results, seconds, strict=True)
+        result if second < 0 else structs.replace(result, second=model.themes[second])
+        for result, second in zip(
+            results, second_themes(model, transcripts, leaders).tolist(), strict=True
+        )
     ]
 
 
@@ -36,6 +41,7 @@ def with_spans(
     calls: Sequence[Call],
     model: Model,
     transcripts: Transcripts,
+    leaders: Leaders,
     *,
     classify: Classify,
     quote: bool,
@@ -43,28 +49,15 @@ def with_spans(
     """The results with `themes`, and with the longest theme other than `label` as `second`.
 
     Args:
-        calls: what `transcripts` were made of.
+        calls: the masked calls that `transcripts` were made of.
         classify: names the parts of a call that seems to have several themes.
     """
-    if quote and model.settings.mask:
-        calls = mask_calls(calls)
     spans: list[dict[str, list[Span]]] = [{} for _ in results]
-    for segmentation in segment(model, transcripts, _leaders(results, model), classify):
+    for segmentation in segment(model, transcripts, leaders, classify):
         for run in _runs(segmentation, transcripts):
             span = _span(run, calls[run.call].turns, quote)
             spans[run.call].setdefault(model.themes[run.theme], []).append(span)
     return list(map(_with_themes, results, spans))
-
-
-def _leaders(results: Sequence[Result], model: Model) -> Leaders:
-    themes, ratios = np.full((len(results), _LEADERS), -1), np.zeros((len(results), _LEADERS))
-    numbers = dict(zip(model.themes, range(len(model.themes)), strict=True))
-    for row, result in enumerate(results):
-        if result.label is not None:
-            best = result.votes[result.label]
-            for place, (theme, share) in enumerate(islice(result.votes.items(), _LEADERS)):
-                themes[row, place], ratios[row, place] = numbers[theme], share / best
-    return Leaders(themes, ratios)
 
 
 def _with_themes(result: Result, spans: dict[str, list[Span]]) -> Result:

@@ -33,6 +33,7 @@ def test_a_theme_that_is_only_ever_a_second_label_is_learnt(system, calls, make)
     total = sum(word.share for word in why.words) + why.other_words + why.baseline
     assert total == pytest.approx(why.score, abs=1e-3)
     assert why.words[0].word.startswith("works")
+    assert index.query(make.call("works", "works"), partial=True)[0].label == "works"
 
 
 def test_a_call_counts_once_and_under_each_label(calls, tmp_path):
