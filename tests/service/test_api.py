@@ -24,6 +24,7 @@ def lines(text):
         ({"top": 2, "k": 7, "search": "exact"}, ["--top", 2, "-k", 7, "--search", "exact"]),
         ({"where": ["date>=2025-04-01"]}, ["--where", "date>=2025-04-01"]),
         ({"spans": True}, ["--spans"]),
+        ({"partial": True}, ["--partial"]),
         ({"explain": True, "review_rate": 0.5}, ["--explain", "--review-rate", 0.5]),
     ],
 )
