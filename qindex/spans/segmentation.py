@@ -61,7 +61,7 @@ class Leaders(NamedTuple):
 def _background(scores: F64) -> F64:
     """For each row, the score of a theme that is not discussed. A linear model's is below 0."""
     if scores.shape[1] <= _LEADERS:  # every theme may be discussed
-        return 2 * scores.min(axis=1, keepdims=True, initial=0)
+        return np.asarray(2 * scores.min(axis=1, keepdims=True, initial=0))
     return np.minimum(np.partition(scores, -_LEADERS - 1)[:, [-_LEADERS - 1]], 0)
 
 
@@ -108,7 +108,7 @@ def second_themes(model: Model, transcripts: Transcripts, leaders: Leaders) -> I
         themes, ratios = leaders.themes[calls], leaders.ratios[calls]
         strengths = np.zeros(themes.shape)
         for place in 1 + np.flatnonzero(is_strong[calls].any(axis=0)):
-            gains = state_gains(emissions, themes.take([0, place], axis=1)).min(axis=1)
+            gains = state_gains(emissions, themes.take([0, int(place)], axis=1)).min(axis=1)
             strength = np.minimum(gains, _MAX_GAIN) * np.sqrt(ratios[:, place])
             strengths[:, place] = strength * is_strong[calls, place - 1]
         strongest = themes[np.arange(len(calls)), strengths.argmax(axis=1)]
