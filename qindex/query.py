@@ -34,6 +34,7 @@ from qindex.search.searcher import TopK
 from qindex.search.topk import Work
 from qindex.shard_search import Hits, OpenShard, ShardQuery, ShardResults
 from qindex.spans.openings import Openings, fit_openings
+from qindex.spans.segmentation import Leaders
 from qindex.spans.timeline import with_seconds, with_spans
 from qindex.store.commit import Commit
 from qindex.text.transcripts import Transcripts
@@ -242,16 +243,24 @@ class PreparedQuery:
         else:
             queries = self._searcher.encode_masked(calls, transcripts)
         near = self._neighbours(queries, row_filter)
-        results = answer(
+        results, vote = answer(
             near.calls, calls, queries, near.nearest, near.voters, confidence, self, stored=stored
         )
         if self.partial:
             heard = zip(results, calls, strict=True)
             results = [structs.replace(result, turns=len(call.turns)) for result, call in heard]
+        # Only the shares leave out the themes that the conditions exclude.
+        leaders = Leaders.of_vote(vote.shares if self.is_filtered else vote.totals, vote.winners)
         if not self.spans:
-            return with_seconds(results, model, transcripts)
+            return with_seconds(results, model, transcripts, leaders)
         return with_spans(
-            results, calls, model, transcripts, classify=self._score_parts, quote=self.explain
+            results,
+            calls,
+            model,
+            transcripts,
+            leaders,
+            classify=self._score_parts,
+            quote=self.explain,
         )
 
     def _neighbours(self, queries: Queries, row_filter: RowFilter) -> Neighbours:

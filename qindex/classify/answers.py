@@ -1,7 +1,7 @@
 """Turn each query's neighbours into its result: theme, confidence, status and explanation."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from msgspec import structs
@@ -44,6 +44,11 @@ class AnswerOptions(Protocol):
     def explain(self) -> bool: ...
 
 
+class Answers(NamedTuple):
+    results: list[Result]
+    vote: Vote
+
+
 def answer(
     classifier: Neighbourhood,
     calls: Sequence[Call],
@@ -54,8 +59,8 @@ def answer(
     options: AnswerOptions,
     *,
     stored: bool = False,
-) -> list[Result]:
-    """One result for each call.
+) -> Answers:
+    """One result for each call, and the vote behind it.
 
     Args:
         classifier: holds at least the stored calls that `nearest` and `voters` refer to.
@@ -121,7 +126,7 @@ def answer(
             why = explain(classifier, query, vote.take(np.array([row])), shown.rows[row], settings)
             result = structs.replace(result, explanation=why)
         results.append(result)
-    return results
+    return Answers(results, vote)
 
 
 def listed(nearest: TopK, ids: Objects) -> tuple[list[list[str]], list[list[float]]]:
