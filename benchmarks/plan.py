@@ -33,10 +33,12 @@ PARTS = {
     "shortlists": Part(search.shortlists, ("pooled", "100000", "1000000")),
     "ssq": Part(search.ssq, ("1000000",)),
     "tfidf": Part(building.tfidf, ("100000",)),
-    "add": Part(building.add, ("1000000",)),
+    "change": Part(building.change, ("1000000",)),
+    "filtered": Part(search.filtered, ("selfdialogue",)),
     "classify": Part(themes.classify, ("pooled",)),
     "threads": Part(themes.two_threads, ("pooled", "100000"), fewest_threads=2),
-    "start-up": Part(commands.start_up, ("10000",)),
+    "start-up": Part(commands.start_up, ("10000", "1000000")),
+    "memory": Part(commands.query_memory, ("1000000",)),
     "evaluate": Part(commands.evaluate, ("pooled", "100000")),
 }
 PEER_WORKS = {"exact": RECIPES, "approx": ("pooled", *SIZES)}

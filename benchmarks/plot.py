@@ -16,7 +16,7 @@ PANELS = ("pooled", *SIZES)
 LOWEST_RECALL = 0.8
 # Colours that colour-blind readers can tell apart.
 OUR_COLOUR = "#D55E00"
-PEER_COLOURS = ("#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#999999")
+PEER_COLOURS = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#999999")
 
 
 def draw(results: Results, path: Path) -> None:

@@ -12,7 +12,7 @@ DONE, FAILED = "done", "failed"
 MEMORY_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 LIBRARIES = (
     *("qindex", "numpy", "scipy", "numba", "faiss-cpu", "h5py"),
-    *("scikit-learn", "sparse-dot-topn", "nmslib", "pyseismic-lsr"),
+    *("scikit-learn", "sparse-dot-topn", "nmslib", "pyseismic-lsr", "pyvsag"),
 )
 
 Figures = dict[str, float]
@@ -21,7 +21,8 @@ Figures = dict[str, float]
 class Point(msgspec.Struct, frozen=True):
     """One setting of one search.
 
-    `series` is "exact", "approx", or for qindex the shortlists that were switched on.
+    `series` is "exact", "approx", "single" (approximate, one query at a time), or for qindex the
+    shortlists that were switched on.
     """
 
     series: str

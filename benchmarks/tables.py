@@ -33,12 +33,14 @@ def _methods(name: str, work: WorkResults) -> Table:
     )
     if search := work.measurements.get("search"):
         seconds = work.measurements.get("build", Measurement()).figures.get("seconds")
-        for series in ("approx", "exact"):
+        for series in ("approx", "single", "exact"):
             table.add_row(f"qindex {series}", *_method(search, series, seconds))
     for peer in PEERS:
         if measured := work.measurements.get(peer):
             seconds = measured.figures.get("build_seconds")
             table.add_row(peer, *_method(measured, PEERS[peer].series, seconds))
+            if measured.series("single"):
+                table.add_row(f"{peer} single", *_method(measured, "single", None))
     return table
 
 

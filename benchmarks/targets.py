@@ -32,18 +32,21 @@ class Target:
 
 
 def targets(results: Results) -> Iterator[Target]:
-    for work in ("pooled", "10000", "100000"):
-        bound = None if work == "10000" else 2
-        yield Target("approx ÷ fastest approximate peer", work, _lead("approx", "approx"), bound)
+    approximate_peers = [name for name, peer in PEERS.items() if peer.series == "approx"]
+    singly = partial(_lead_over, "single", "single", approximate_peers)
+    for work in ("pooled", *SIZES):
+        batch, single = (None, None) if work == "10000" else (3, 1.5)
+        yield Target("approx ÷ fastest approximate peer", work, _lead("approx", "approx"), batch)
+        yield Target("the same, one query at a time", work, singly, single)
     yield Target("approx ÷ fastest exact peer", MILLION, _lead("approx", "exact"), 20)
     yield Target("approx ÷ our exact", MILLION, _gain("search", "approx", "exact"), 3)
     for work in ("pooled", *SIZES, "short", "long"):
-        bound = None if work in ("short", "long") else 4
+        bound = {"short": None, "long": 3}.get(work, 6)
         yield Target("exact ÷ fastest exact peer", work, _lead("exact", "exact"), bound)
     for work in ("short", "long"):
         yield Target("approx ÷ fastest exact peer", work, _lead("approx", "exact"))
     for kind, bound in (("exact", 1), ("approx", 3)):
-        lead = partial(_lead_over, kind, ["scikit-learn"])
+        lead = partial(_lead_over, kind, "exact", ["scikit-learn"])
         yield Target(f"{kind} ÷ scikit-learn", "selfdialogue", lead, bound)
     ssq = _gain("ssq", "approx", "exact", SSQ_RECALL)
     yield Target(f"ssq at recall {SSQ_RECALL} ÷ its exact", MILLION, ssq, 3)
@@ -64,19 +67,24 @@ def targets(results: Results) -> Iterator[Target]:
     numpy_modules = _amount("start-up.help_numpy_modules")
     yield Target("numpy modules that --help imports", "10000", numpy_modules, at_most=0)
 
-    yield Target("build's peak memory, GB", MILLION, _amount("build.peak_bytes", 1e9), at_most=12)
-    yield Target("file size, in texts", MILLION, _file_against_text, at_most=2)
+    growth = partial(_growth, results, "10000", "start-up.query_seconds")
+    yield Target("qindex query's time, over that at 10,000 calls", MILLION, growth, at_most=1.5)
+    private = _amount("memory.private_bytes", 1e9)
+    yield Target("a query's private memory, GB", MILLION, private, at_most=0.5)
+    filtering = _ratio("filtered.with_seconds", "filtered.without_seconds")
+    yield Target("a filtered query's time, over a plain one", "selfdialogue", filtering, at_most=2)
+    for job in ("build", "change"):
+        peak = _amount(f"{job}.peak_bytes", 1e9)
+        yield Target(f"peak memory of a {job}, GB", MILLION, peak, at_most=6)
+    yield Target("file size, over the text's", MILLION, _file_against_text, at_most=1)
     for smaller, work in pairwise(SIZES):
         for what, figure in (("time", "build.seconds"), ("memory", "build.peak_bytes")):
             growth = partial(_growth, results, smaller, figure)
             yield Target(f"build {what}, in that of a tenth the calls", work, growth, at_most=12)
-    adding = _ratio("add.seconds", "build.seconds")
-    yield Target("adding 3,000 calls, in builds", MILLION, adding, at_most=0.2)
+    for what, change in (("adding 3,000 calls", "add"), ("relabelling 100", "relabel")):
+        share = _ratio(f"change.{change}_seconds", "build.seconds")
+        yield Target(f"{what}, as a share of a build", MILLION, share, at_most=0.08)
 
-    for work in ("pooled", "100000", MILLION):
-        for kind in ("exact", "approx"):
-            gain = _ratio(f"search.{kind}_single_mean_ms", f"search.{kind}_batch_mean_ms")
-            yield Target(f"batch ÷ single queries: {kind}", work, gain)
     for work in ("pooled", "100000"):
         yield Target("qindex evaluate, seconds", work, _amount("evaluate.seconds"))
 
@@ -132,15 +140,15 @@ def _gain(
 def _lead(ours: str, theirs: str) -> Callable[[WorkResults], Reading]:
     """How many times faster our search of one kind is than the fastest peer of a kind."""
     peers = [name for name, peer in PEERS.items() if peer.series == theirs]
-    return partial(_lead_over, ours, peers)
+    return partial(_lead_over, ours, theirs, peers)
 
 
-def _lead_over(series: str, peers: list[str], work: WorkResults) -> Reading:
+def _lead_over(series: str, theirs: str, peers: list[str], work: WorkResults) -> Reading:
     ours = _point(work, "search", series)
     speeds, absent = {}, []
     for peer in peers:
         try:
-            speeds[peer] = _point(work, peer, PEERS[peer].series).queries_per_second
+            speeds[peer] = _point(work, peer, theirs).queries_per_second
         except NotMeasuredError as reason:
             absent.append(str(reason))
     if not speeds:

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+SYSTEM = "weighted"  # the default system's search, without its linear model
 K = 10
 SEARCH_QUERIES = 1_000
 MOST_RUNS = 4

@@ -31,6 +31,15 @@ def start_up(work: Work, threads: int) -> Iterator[Report]:
     }
 
 
+def query_memory(work: Work, threads: int) -> Iterator[Report]:
+    """The memory that a process holds after one query, apart from the mapped file. Linux only."""
+    index = qindex.load(work.index)
+    index.query(next(iter(qindex.read(work.queries))), threads=threads)
+    status = Path("/proc/self/status")
+    if status.exists():
+        yield {"private_bytes": 1024 * int(re.findall(r"RssAnon:\s+(\d+)", status.read_text())[0])}
+
+
 def evaluate(work: Work, threads: int) -> Iterator[Report]:
     """`qindex evaluate` on all the work's queries."""
     yield {"seconds": _seconds(QINDEX, "evaluate", work.index, work.queries, "--json")}

@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 import qindex
 from benchmarks.isolation import Report
 from benchmarks.results import Point
-from benchmarks.timing import SEARCH_QUERIES, K, fastest, spread, timed
+from benchmarks.timing import SEARCH_QUERIES, K, fastest, spread
 from benchmarks.workloads import Work
 from qindex.calls import Call
 
@@ -18,7 +16,7 @@ if TYPE_CHECKING:
 
 RECALLS = (0.8, 0.9, 0.95, 0.97, 0.98, 0.985, 0.99, 0.995)
 SSQ_RECALLS = (0.9, 0.95, 0.97, 0.98)
-SINGLE_QUERIES = 200
+SINGLE_RECALLS = (0.95, 0.97, 0.98, 0.99)
 SLOW_QUERIES = 250  # for the jobs in which every query is searched many times, and slowly
 
 
@@ -30,19 +28,27 @@ def search_queries(work: Work, most: int = SEARCH_QUERIES) -> list[Call]:
 
 def search(work: Work, threads: int) -> Iterator[Report]:
     """Exact and approximate search: in a batch, and then a query at a time."""
+    from qindex.evaluation.metrics import recall
+
     index = qindex.load(work.index)
     yield from _batches(index, search_queries(work), RECALLS, threads)
-    singles = [index.encode([call]) for call in search_queries(work, SINGLE_QUERIES)]
-    for kind in ("exact", "approx"):
-        ask = partial(index.search, k=K, search=kind, threads=threads)
-        milliseconds = [1e3 * timed(partial(ask, query))[0] for query in singles]
-        yield {
-            f"{kind}_single_mean_ms": float(np.mean(milliseconds)),
-            f"{kind}_single_p50_ms": float(np.median(milliseconds)),
-            f"{kind}_single_p95_ms": float(np.percentile(milliseconds, 95)),
-        }
-        batch = index.encode(search_queries(work, SINGLE_QUERIES))
-        yield {f"{kind}_batch_mean_ms": 1e3 * fastest(partial(ask, batch))[0] / len(batch)}
+    calls = search_queries(work)
+    singles, batch = [index.encode([call]) for call in calls], index.encode(calls)
+    ask = partial(index.search, k=K, threads=threads)
+    exact = ask(batch, search="exact")
+    for target in SINGLE_RECALLS:
+        approx = partial(ask, search="approx", recall=target)
+        seconds, _ = fastest(lambda approx=approx: [approx(query) for query in singles])
+        reached = float(recall(approx(batch), exact))
+        yield Point("single", f"recall={target}", reached, len(singles) / seconds)
+
+
+def filtered(work: Work, threads: int) -> Iterator[Report]:
+    """Text to theme, one query at a time, with and without a filter that keeps half the themes."""
+    index, calls = qindex.load(work.index), search_queries(work, SLOW_QUERIES)
+    for name, where in (("without", None), ("with", {"theme": index.themes[::2]})):
+        ask = partial(index.query, where=where, threads=threads)
+        yield {f"{name}_seconds": fastest(lambda ask=ask: [ask(call) for call in calls])[0]}
 
 
 def shortlists(work: Work, threads: int) -> Iterator[Report]:

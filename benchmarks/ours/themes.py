@@ -10,7 +10,7 @@ import qindex
 from benchmarks.isolation import Report
 from benchmarks.ours.building import warm_up
 from benchmarks.ours.search import search_queries
-from benchmarks.timing import K, fastest
+from benchmarks.timing import SYSTEM, K, fastest
 from benchmarks.workloads import Work
 
 SCIKIT_LEARN_VOTERS = 15
@@ -53,7 +53,7 @@ def two_threads(work: Work, threads: int) -> Iterator[Report]:
         "exact": partial(index.search, queries, k=K, search="exact"),
         "approx": partial(index.search, queries, k=K, search="approx"),
         "query": partial(index.query, [call.text for call in calls]),
-        "build": lambda threads: qindex.build(qindex.read(work.calls), threads=threads),
+        "build": lambda threads: qindex.build(qindex.read(work.calls), SYSTEM, threads=threads),
     }
     for name, step in steps.items():
         for count in (1, 2):

@@ -23,6 +23,7 @@ class Peer:
 
 
 PEERS = {
+    "sindi": Peer("sindi", "pyvsag", "approx"),
     "seismic": Peer("seismic_index", "seismic", "approx"),
     "nmslib": Peer("nmslib_hnsw", "nmslib", "approx"),
     "faiss-hnsw": Peer("faiss_hnsw", "faiss", "approx"),

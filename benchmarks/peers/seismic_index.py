@@ -11,11 +11,19 @@ from scipy import sparse
 from benchmarks.peers.sweep import ApproximatePeer
 from benchmarks.timing import K
 
+# Short lists and fuller summaries: on calls, quicker to search than its defaults.
+_SHORT_LISTS = {
+    "n_postings": 300,
+    "centroid_fraction": 0.2,
+    "summary_energy": 0.7,
+    "max_fraction": 2,
+}
+
 
 class Seismic(ApproximatePeer):
     builds = (
-        # Short lists and fuller summaries: on calls, quicker to search than its defaults.
-        {"n_postings": 300, "centroid_fraction": 0.2, "summary_energy": 0.7, "max_fraction": 2},
+        _SHORT_LISTS,
+        _SHORT_LISTS | {"nknn": K},  # with its neighbour graph
         {"n_postings": 1000, "centroid_fraction": 0.1, "summary_energy": 0.6, "max_fraction": 3},
         # The example in its authors' guidelines.
         {"n_postings": 3000, "centroid_fraction": 0.2, "summary_energy": 0.5, "max_fraction": 6},
@@ -33,10 +41,17 @@ class Seismic(ApproximatePeer):
         fits = self.calls.shape[1] < 2**16
         kind = seismic.SeismicIndexRaw if fits else seismic.SeismicIndexRawLV
         self._index = kind.build(self._calls_file, **setting)
+        self._graph = setting.get("nknn", 0)
 
     def search(self, effort: int, **setting: Any) -> Any:
         return self._index.batch_search(
-            self._queries_file, K, effort, n_knn=0, sorted=True, num_threads=self.threads, **setting
+            self._queries_file,
+            K,
+            effort,
+            n_knn=self._graph,
+            sorted=True,
+            num_threads=self.threads,
+            **setting,
         )
 
     def rows(self, answers: Any) -> list[list[int]]:

@@ -47,6 +47,9 @@ class ApproximatePeer(ABC):
     def search(self, effort: int, **setting: Any) -> Any:
         """Answer all the queries."""
 
+    search_singly: Callable[..., Any] | None = None
+    """Like `search`, but with one library call for each query."""
+
     @abstractmethod
     def rows(self, answers: Any) -> Sequence[Sequence[int]]:
         """The rows of the calls in each query's answer."""
@@ -63,9 +66,21 @@ class ApproximatePeer(ABC):
             build_seconds.append(timed(partial(peer.build, **build))[0])
             yield {"build_seconds": min(build_seconds)}
             for search in cls.searches:
-                yield from _climb(partial(peer._point, judge, build, search), cls.efforts)
+                yield from peer._sweep(judge, build, search)
             if deadline - perf_counter() < 1.3 * (perf_counter() - start):
                 break
+
+    def _sweep(self, judge: Judge, build: Setting, search: Setting) -> Iterator[Point]:
+        """Rising efforts in a batch. The least that reaches the recall is also timed singly."""
+        enough = {}
+        for effort, point in _climb(partial(self._point, judge, build, search), self.efforts):
+            yield point
+            if point.recall >= RECALL_TARGET:
+                enough[effort] = point
+        if enough and self.search_singly:
+            point = enough[min(enough)]
+            seconds, _ = fastest(partial(self.search_singly, min(enough), **search))
+            yield Point("single", point.setting, point.recall, self.queries.shape[0] / seconds)
 
     def _point(self, judge: Judge, build: Setting, search: Setting, effort: int) -> Point:
         seconds, answers = fastest(partial(self.search, effort, **search))
@@ -78,7 +93,9 @@ class ApproximatePeer(ABC):
         )
 
 
-def _climb(try_effort: Callable[[int], Point], efforts: Sequence[int]) -> Iterator[Point]:
+def _climb(
+    try_effort: Callable[[int], Point], efforts: Sequence[int]
+) -> Iterator[tuple[int, Point]]:
     """Raise the effort, then bisect around the recall target, so that no peer pays for excess."""
     too_low: list[int] = []
     enough: list[int] = []
@@ -89,9 +106,10 @@ def _climb(try_effort: Callable[[int], Point], efforts: Sequence[int]) -> Iterat
         return point
 
     for effort in efforts:
-        yield (point := attempt(effort))
+        yield effort, (point := attempt(effort))
         if point.recall >= HIGHEST_RECALL or point.queries_per_second < FEWEST_QUERIES_PER_SECOND:
             break
     for _ in range(REFINEMENTS):
         if too_low and enough and min(enough) - max(too_low) > 1:
-            yield attempt((max(too_low) + min(enough)) // 2)
+            middle = (max(too_low) + min(enough)) // 2
+            yield middle, attempt(middle)

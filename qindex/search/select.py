@@ -88,7 +88,7 @@ def collect(scores: Scores, threshold: float | np.float32, rows: I64) -> int:
             for member in range(BLOCK_SIZE):
                 row = np.uint64(member * len(scores.block_max) + block)
                 rows[np.uint64(count)] = row
-                count += score_of(scores, row) >= least
+                count += 1 if score_of(scores, row) >= least else 0
     return count
 
 
