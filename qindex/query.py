@@ -170,7 +170,9 @@ class PreparedQuery:
         )
         stored = self._model.settings
         self.settings = options.settings(stored)
-        check_target(self._confidence, self.settings.target_accuracy)
+        # A change can put the index's own target out of reach. Every call then goes to review.
+        if self.settings.target_accuracy != stored.target_accuracy:
+            check_target(self._confidence, self.settings.target_accuracy)
         self.top, self.max_distance, self.explain = (
             options.top,
             options.max_distance,

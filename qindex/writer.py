@@ -151,7 +151,10 @@ class Writer:
             else:
                 groups.append([shard])
         analyser = Analyser.for_settings(settings, old.model.embedder)
-        return self._fit(self._rewrite(groups, analyser, reanalyse=True), analyser, [])
+        commit = self._fit(self._rewrite(groups, analyser, reanalyse=True), analyser, [])
+        if settings.target_accuracy != old.model.settings.target_accuracy:
+            check_target(commit.confidence, settings.target_accuracy)
+        return commit
 
     def without(self, old: Commit, excluded: Bools) -> Commit:
         """A commit that is fitted without some calls, and never finds them. It rewrites nothing."""

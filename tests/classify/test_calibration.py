@@ -91,6 +91,19 @@ def test_a_target_out_of_reach_is_an_error_that_names_the_cause(count, on_theme,
         qindex.build(make_calls(count, seed=0, on_theme=on_theme), target_accuracy=0.999)
 
 
+def test_refit_refuses_a_new_target_that_is_out_of_reach():
+    index = qindex.build(make_calls(60, seed=0, on_theme=0.5))
+    with pytest.raises(UsageError, match="too few to show"):
+        index.refit(target_accuracy=0.999)
+
+
+def test_an_erasure_that_puts_the_stored_target_out_of_reach_sends_calls_to_review():
+    calls = make_calls(400, seed=0, on_theme=0.5)
+    index = qindex.build(calls, target_accuracy=0.9)
+    index.remove([call.id for call in calls[20:]])
+    assert {result.status for result in index.query(make_calls(10, seed=1))} == {"review"}
+
+
 @pytest.mark.parametrize("length", [3, 5, 12])
 def test_confidence_is_calibrated_on_short_queries(index, length):
     calls = make_calls(1500, seed=1, length=length)
