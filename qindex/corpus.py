@@ -117,7 +117,7 @@ class CallLabels:
 
     @cached_property
     def id_array(self) -> Objects:
-        """The ids, and a last one for row -1."""
+        """The ids, followed by an empty string so that the padding row -1 can be looked up."""
         return np.array([*self.ids, ""], object)
 
 
@@ -177,7 +177,7 @@ class Corpus(CallLabels):
         return super().take(rows).with_text(groups, metadata, self.transcripts.take(rows))
 
     def calls(self, rows: Iterable[int]) -> Iterator[Call]:
-        """The calls, with their words in place of their text."""
+        """These rows as `Call` objects. A turn's text is its tokens, not the original text."""
         for row in rows:
             names = self.ids[row], self.labels[row], self.other_labels[row], self.groups[row]
             yield Record(*names, deepcopy(self.metadata[row])).to_call(self.transcripts.turns(row))
@@ -206,7 +206,7 @@ class Corpus(CallLabels):
         return splits.SplitColumns(self.transcripts.digests, self.group_hashes, self.split_keys)
 
     def draws(self, seed: int) -> F64:
-        """A pseudo-random number in [0, 1) for each call. The lowest make a fair sample."""
+        """A pseudo-random number in [0, 1) for each call. Sampling takes the lowest."""
         draws, order = np.empty(len(self)), self.by_id
         draws[order] = splits.sampling_draws(
             self.transcripts.digests[order], self.split_keys[order], seed
@@ -240,7 +240,7 @@ def prepare_calls(calls: Sequence[Call], *, mask: bool) -> tuple[Sequence[Call],
 
 
 def encodable(path: str) -> str:
-    """A path with any undecodable bytes spelt out, so that UTF-8 can hold it."""
+    """The path with undecodable bytes escaped, so that it can be encoded as UTF-8."""
     return path if path.isascii() else path.encode(errors="backslashreplace").decode()
 
 
@@ -253,7 +253,7 @@ def unknown_ids(ids: Sequence[str]) -> InputError:
 
 
 def name_ids(ids: Sequence[str]) -> str:
-    """Some ids, for a message of one line."""
+    """Name the first id and count the others, for a one-line error message."""
     others = f" (and {len(ids) - 1:,} more of these ids)" if len(ids) > 1 else ""
     return f"the id {ids[0]!r}{others}"
 

@@ -47,9 +47,9 @@ SHARD_CALLS = 100_000
 class Index:
     """Stored calls, and the model fitted on them. Make one with `build`, `build_sharded` or `load`.
 
-    Any number of threads may query it, also during a change. A change either takes effect whole, or
+    Any number of threads may query it, also during a change. A change either succeeds in full, or
     fails and leaves the index as it was. A change to a sharded index is saved before it returns. A
-    change to any other reaches its file with `save`.
+    change to a one-file index stays in memory until `save`.
 
     Attributes:
         path: the file of a sharded index, or else None.
@@ -82,7 +82,7 @@ class Index:
 
     @property
     def commit(self) -> Commit:
-        """The present state, which is immutable."""
+        """The current commit: an immutable snapshot of the model and the shards."""
         return self._state.commit
 
     @property
@@ -110,7 +110,7 @@ class Index:
         return summarise(searcher.commit, searcher.reader)
 
     def calls(self, ids: Iterable[str] | str | None = None) -> Iterator[Call]:
-        """The stored calls with these ids, or else all of them. Their text is as it was masked.
+        """The stored calls with these ids, or else all of them. Their text is the masked text.
 
         Raises:
             InputError: an id is not stored.
@@ -148,7 +148,7 @@ class Index:
             spans: add every theme of each call, with the turns and times where it is discussed.
             partial: the calls are still in progress. The first such query fits a model on the
                 openings of the stored calls, which can take longer than building the index did.
-            k, vote, recall, target_accuracy, review_rate: in place of the index's settings.
+            k, vote, recall, target_accuracy, review_rate: override the index's settings.
             threads: how many threads to use. All cores by default.
 
         Returns:
@@ -187,7 +187,7 @@ class Index:
             return list(self.ask(**options).answer_stored(as_ids(ids)))
 
     def ask(self, **options: Unpack[QueryKeywords]) -> PreparedQuery:
-        """Fix the options of `query` once, to answer a stream of calls."""
+        """Prepare a query with these options of `query`, to answer a stream of calls."""
         return PreparedQuery(self.searcher(), QueryOptions(**options))
 
     def encode(self, calls: Calls) -> Queries:
@@ -317,10 +317,10 @@ class Index:
                         replace(self.commit, format_version=commit.format_version), digest
                     )
 
-    # For the rest of qindex
+    # Internal: used by other qindex modules
 
     def searcher(self) -> IndexSearcher:
-        """The present commit with its shards open."""
+        """A searcher for the current commit. The first call opens the shards."""
         if searcher := self._searcher:
             return searcher
         with self._swapping:
@@ -337,12 +337,15 @@ class Index:
             return self._searcher
 
     def sample(self, count: int, seed: int) -> Corpus:
-        """Up to `count` labelled calls. Input order and sharding do not affect which."""
+        """A seeded sample of up to `count` labelled calls, independent of order and sharding."""
         reader = self.searcher().reader
         return reader.corpus(reader.sample_rows(count, seed))
 
     def excluding(self, choose: Callable[[SplitColumns], Bools]) -> "Index | None":
-        """An index to test on, fitted without the chosen calls. None if no label would be left."""
+        """An index fitted without the rows that `choose` flags, for hold-out evaluation.
+
+        Returns None if no labelled call would be left.
+        """
         searcher = self.searcher()
         reader, excluded = searcher.reader, choose(searcher.reader.split_columns)
         if not np.any(reader.themes()[1][reader.live_rows] >= 0, where=~excluded[reader.live_rows]):
@@ -359,7 +362,7 @@ class Index:
                 new, outcome = change(_writer(old.shard_calls), old)
             else:
                 with writing(self.path, sharded=True) as staging:
-                    old, digest = read_index(self.path)  # another writer may have gone first
+                    old, digest = read_index(self.path)  # another writer may have changed it
                     writer = _writer(old.shard_calls, self._executor, staging.write)
                     new, outcome = change(writer, old)
                     if new is not old:
@@ -471,9 +474,9 @@ def editing(
 ) -> Iterator[Index]:
     """Open an index to change it, while other writers wait. The arguments are those of `load`.
 
-    One file is saved when the block ends without an error. A sharded index saves each change.
+    A one-file index is saved if the block ends without an error. A sharded one saves each change.
     """
-    read_header(Path(path))  # a mistaken path is refused before a lock is put beside it
+    read_header(Path(path))  # reject a wrong path before creating a lock file beside it
     with locked(Path(path)):
         index = load(path, cluster=cluster, encoder=encoder)
         loaded = index.commit
@@ -483,8 +486,8 @@ def editing(
 
 
 def _write(commit: Commit, path: Path, staging: Staging) -> Saved:
-    """Write a commit, and erase the calls that it lacks from the workbench's batches."""
-    from qindex.review_store import ReviewStore  # a query does not wait for this import
+    """Write a commit. Then remove from the review store any call that is no longer indexed."""
+    from qindex.review_store import ReviewStore  # imported late, to keep queries fast to start
 
     saved = Saved(*write_commit(commit, path, staging))
     if (reviews := ReviewStore(path)).path.exists():
@@ -493,11 +496,11 @@ def _write(commit: Commit, path: Path, staging: Staging) -> Saved:
 
 
 def _writer(*arguments: Any) -> "Writer":
-    from qindex.writer import Writer  # a query does not wait for this import
+    from qindex.writer import Writer  # imported late, to keep queries fast to start
 
     return Writer(*arguments)
 
 
 def _cluster_name(path: Path) -> str:
-    """What an index's open shards are called on a cluster."""
+    """The name under which a cluster caches this index's open shards."""
     return f"qindex:{folder_of(path)}"

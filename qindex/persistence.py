@@ -31,7 +31,7 @@ def read_index(path: Path) -> Saved:
 
 
 def check_replaceable(path: Path, digest: int | None) -> None:
-    """Raise IndexFileError unless `path` is free, or is the file with this digest."""
+    """Raise IndexFileError if `path` holds anything other than the file with this digest."""
     if digest is None or not path.exists():
         check_vacant(path)
         return

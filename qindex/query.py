@@ -40,14 +40,15 @@ from qindex.store.commit import Commit
 from qindex.text.transcripts import Transcripts
 
 _BATCH = 256
-# "auto" gives up exactness only if approximate search costs at most this share of exact search.
+# "auto" uses approximate search only if it costs at most this fraction of exact search.
 _WORTH_APPROXIMATING = 0.8
 
 
 class Neighbours(NamedTuple):
     """The neighbours of a batch of queries.
 
-    `nearest` and `voters` hold positions in `calls`, and `rows` has the index's row for each.
+    `nearest` holds the neighbours to list, and `voters` the labelled neighbours that vote. Both
+    hold positions in `calls`. `rows` maps those positions to rows of the index.
     """
 
     calls: Neighbourhood
@@ -90,7 +91,7 @@ class IndexSearcher:
         return Queries.encode(transcripts, self.model, embeddings)
 
     def encode_again(self, queries: Queries) -> Queries:
-        """Queries that another model encoded. Their embeddings are kept if the encoder is alike."""
+        """Re-encode queries from another model, reusing embeddings if the encoder is the same."""
         embedder, other, embeddings = self.model.embedder, queries.model.embedder, None
         if embedder and other and queries.dense and embedder.is_same(other):
             embeddings = queries.dense.embeddings
@@ -111,7 +112,7 @@ class IndexSearcher:
     def search(
         self, query: ShardQuery, efforts: Sequence[Effort | None], row_filter: RowFilter = NO_FILTER
     ) -> ShardResults:
-        """The results of all the shards, merged, with rows numbered through the whole index."""
+        """Search every shard and merge the results. The rows returned are index-wide."""
         reader, offsets = self.reader, self.reader.offsets
         if len(efforts) == 1:
             return reader.on_first(OpenShard.search, efforts[0], row_filter, query)
@@ -154,9 +155,9 @@ class IndexSearcher:
 
 
 class PreparedQuery:
-    """Options that are fixed for a stream of calls. Make one with `Index.ask`.
+    """A query with fixed options, for answering a stream of calls. Make one with `Index.ask`.
 
-    It goes on answering from the state that the index had when it was made.
+    It reads the commit that was current when it was made, and does not see later changes.
 
     Attributes:
         settings: the index's settings, with the changes for these queries.
@@ -179,7 +180,7 @@ class PreparedQuery:
             options.explain,
         )
         self.spans = options.spans
-        # Confidence judges the index's own vote, so that one is needed too.
+        # Confidence was calibrated with the stored k, so fetch at least that many voters.
         self._voters = max(self.settings.k, stored.k)
         self._depth = max(self._voters, self.top)
         self._filter, kind = filter_and_search(searcher, options.where, options.search)
@@ -198,7 +199,7 @@ class PreparedQuery:
 
     @cached_property
     def threshold(self) -> float:
-        """The least confidence that is accepted."""
+        """The lowest confidence at which an answer is accepted."""
         confidence, settings = self._confidence, self.settings
         if confidence is None:
             return inf
@@ -251,7 +252,7 @@ class PreparedQuery:
         if self.partial:
             heard = zip(results, calls, strict=True)
             results = [structs.replace(result, turns=len(call.turns)) for result, call in heard]
-        # Only the shares leave out the themes that the conditions exclude.
+        # With a filter, use `shares`, because `totals` includes themes that the filter excludes.
         leaders = Leaders.of_vote(vote.shares if self.is_filtered else vote.totals, vote.winners)
         if not self.spans:
             return with_seconds(results, model, transcripts, leaders)
@@ -271,7 +272,11 @@ class PreparedQuery:
         return self._searcher.neighbours(found, self.top, self._voters, self._model)
 
     def _score_parts(self, parts: Transcripts) -> F64:
-        """Theme scores for parts of calls. A linear model does as well without a search."""
+        """Theme scores for parts of calls.
+
+        With a linear model and no filter, the search is skipped, because that model alone is as
+        accurate.
+        """
         model = self._model
         scores = model.scores(parts, model.count(parts))
         if model.linear and scores is not None and not self.is_filtered:
@@ -300,12 +305,18 @@ def find(searcher: IndexSearcher, queries: Queries, options: QueryOptions) -> Fo
 def filter_and_search(
     searcher: IndexSearcher, where: Where | None, search: Search
 ) -> tuple[RowFilter, Search]:
-    """A filtered search is exact, so that it finds the true neighbours at any selectivity."""
+    """The row filter for `where`, and the kind of search to run.
+
+    A filtered search is always exact, so that it finds the true neighbours at any selectivity.
+    """
     return (RowFilter(searcher.reader.matching(where)), "exact") if where else (NO_FILTER, search)
 
 
 def effort_for(trials: tuple[Trial, ...], k: int, search: Search, recall: float) -> Effort | None:
-    """None means exact search. Even "approx" is exact if no effort is known to reach the recall."""
+    """The approximate-search parameters for one shard, or None for exact search.
+
+    Even "approx" falls back to exact search if no measured effort reaches the recall.
+    """
     choice = None if search == "exact" else choose_effort(trials, k, recall)
     if choice is None or (search == "auto" and choice.cost > _WORTH_APPROXIMATING):
         return None

@@ -1,4 +1,4 @@
-"""Read the calls of several shards as one table. Rows are numbered through all the shards."""
+"""Read several shards as one table, with row numbers that continue from shard to shard."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -30,10 +30,10 @@ _CALLS_AT_ONCE = 4096
 
 
 class IndexReader:
-    """Each method runs on every shard that it concerns, through the executor.
+    """A view of all the shards. Each method runs its per-shard work through the executor.
 
     Args:
-        handles: the same shards where the executor keeps them open, if it does.
+        handles: references to the same shards, if the executor already holds them open.
 
     Attributes:
         offsets: shard s has the rows offsets[s]:offsets[s + 1], deleted ones included.
@@ -55,18 +55,22 @@ class IndexReader:
     def map(
         self, work: Callable[..., Value], *own: Sequence[Any], shared: tuple[Any, ...] = ()
     ) -> Iterator[Value]:
-        """work(shard, its item of each of `own`, *shared), for each shard in order."""
+        """Call `work` on each shard, and yield the results in shard order.
+
+        Each sequence in `own` has one item per shard. Shard i is called as `work(shard, own[0][i],
+        own[1][i], ..., *shared)`.
+        """
         tasks = zip(self._handles, *own, strict=True)
         return self.executor.starmap(work, ((*task, *shared) for task in tasks))
 
     def on_first(self, work: Callable[..., Value], *arguments: Any) -> Value:
-        """work(shard, *arguments) for the first shard alone."""
+        """Call `work(shard, *arguments)` on the first shard only."""
         return self.executor.run(work, self._handles[0], *arguments)
 
     def map_rows(self, work: Callable[[Any, I64], Value], rows: I64) -> Iterator[Value]:
-        """work(shard, its part of these ascending rows), for each shard that has a part.
+        """Call `work(shard, local_rows)` on each shard that holds any of these ascending rows.
 
-        With no rows at all, it runs on the first shard.
+        If `rows` is empty, it runs once on the first shard, so there is always a result.
         """
         if len(self.shards) == 1 or not len(rows):
             return iter([self.on_first(work, rows)])
@@ -79,14 +83,14 @@ class IndexReader:
     # Finding calls
 
     def find(self, ids: Sequence[str]) -> dict[str, int]:
-        """The rows of those of these ids that are stored."""
+        """Map each id to its row. Ids that are not stored are left out."""
         if not ids:
             return {}
         found = zip(self.map(Shard.find, shared=(ids,)), self.offsets.tolist(), strict=False)
         return {id_: first + row for rows, first in found for id_, row in rows.items()}
 
     def rows_of(self, ids: Iterable[str]) -> I64:
-        """Raises InputError unless every id is stored."""
+        """The row of each id, in order. Raises InputError if an id is not stored."""
         ids = list(ids)
         rows = self.find(ids)
         if unknown := [id_ for id_ in ids if id_ not in rows]:
@@ -135,7 +139,7 @@ class IndexReader:
         return corpus if np.array_equal(rows, distinct) else corpus.take(positions)
 
     def per_row(self, name: RowArray) -> NDArray[Any]:
-        """One of the shards' arrays, end to end."""
+        """The named per-row array, concatenated over all the shards."""
         return np.concatenate([np.zeros(0, np.uint64), *self.map(_array, shared=(name,))])
 
     def term_stats(self, first_row: int = 0) -> TermStats:
@@ -143,10 +147,10 @@ class IndexReader:
         counted = self.map(Shard.term_stats, firsts)
         return add_term_stats(track(counted, "Counting words", len(self.shards)))
 
-    # Samples. None depends on the order of the calls, or on how they are sharded.
+    # Sampling. No sample depends on the order of the calls, or on how they are sharded.
 
     def themes(self) -> tuple[list[str], I64]:
-        """The sorted themes, and each row's position among them. It is -1 if it has no label."""
+        """The sorted theme names, and each row's index into them (-1 for an unlabelled row)."""
         columns = list(self.map(_labels))
         names = sorted({name for column in columns for name in column.values})
         numbers = [column.map(number_themes(column.values, names), -1) for column in columns]
@@ -160,7 +164,7 @@ class IndexReader:
         return splits.SplitColumns(digests, groups, keys)
 
     def sample_rows(self, count: int, seed: int, *, labelled: bool = True) -> I64:
-        """Labelled rows, or else unlabelled ones, in a seeded order."""
+        """A seeded sample of up to `count` rows: labelled ones, or unlabelled if not `labelled`."""
         rows, draws = self._draws(seed)
         wanted: Bools = (self.themes()[1][rows] >= 0) == labelled
         return rows[wanted][np.argsort(draws[wanted], kind="stable")[:count]]

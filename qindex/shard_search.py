@@ -22,7 +22,7 @@ from qindex.store.commit import ShardRef
 from qindex.store.shard import Shard
 from qindex.text.vocabulary import Vocabulary
 
-# After this many queries, verifying the rest of a shard at once is cheaper than part by part.
+# After this many queries, it is cheaper to verify the whole shard than to go on verifying lazily.
 _LAZY_QUERIES = 16
 
 
@@ -46,7 +46,7 @@ class ShardSearcher(Searcher):
             else:
                 terms = self.index.local_terms[request.queries.forward.entries >> LEVEL_BITS]
                 self._shard.verify_terms(np.unique(terms[terms >= 0]).tolist())
-        # The kernel stops at a row that is not verified, and marks it. Then it starts again.
+        # The kernel marks any unverified row group that it needs. Verify those and search again.
         while (outcome := super().run(request))[0].unverified:
             self._verify_groups(np.flatnonzero(self.index.row_states == NEEDED))
             request.heaps[request.query_ids] = EMPTY
@@ -78,7 +78,7 @@ class Hits(NamedTuple):
 
 
 class ShardQuery(NamedTuple):
-    """A batch of queries, and how many calls to find for each: in all, and with a label."""
+    """A batch of queries. Each needs its top `depth` calls and its top `voters` labelled calls."""
 
     vectors: Vectors
     depth: int
@@ -104,7 +104,7 @@ class OpenShard(Shard):
         return OpenShard, self._arguments
 
     def __sizeof__(self) -> int:
-        """Tells Dask that queries are cheaper to move than this is."""
+        """Report the full size, so that Dask moves queries to the shard and not the reverse."""
         return sum(dataset.unverified.nbytes for dataset in self.datasets.values())
 
     def search(
@@ -127,7 +127,7 @@ class OpenShard(Shard):
         return ShardResults(hits, hits if voters is nearest else self._hits(voters), work)
 
     def neighbours(self, rows: I64) -> tuple[CallLabels, Vectors]:
-        """What the vote needs of these calls."""
+        """The labels and vectors of these rows, for the vote."""
         return self.call_labels(rows), self.searcher.vectors(rows).with_small_codebook()
 
     @cached_property
@@ -150,7 +150,7 @@ class OpenShard(Shard):
 
     @cached_property
     def _labelled(self) -> Bools | None:
-        """None if every call has a label."""
+        """Which rows have a label, or None if all do."""
         labelled = self.labels.codes >= 0
         return None if labelled.all() else labelled
 

@@ -1,6 +1,6 @@
 """Every change to an index, as a function from one commit to the next.
 
-Each is written once, against an executor, and serves one file and many shards alike.
+The work runs through an `Executor`, so the same code serves one-file and sharded indexes.
 """
 
 from collections import Counter
@@ -38,12 +38,12 @@ from qindex.store.commit import Commit
 from qindex.store.shard import Shard
 from qindex.theme_names import check_new_themes
 
-# Chooses settings on a sample of the labelled calls, and gives the trials behind its choice.
+# Chooses settings on a sample of the labelled calls. Returns them, and the trials that it ran.
 Tuner = Callable[[Corpus], tuple[Settings, list[dict[str, Any]]]]
 
 # Confidence and recall are measured again once this share of the calls was added or relabelled.
 _RECALIBRATE_AFTER = 0.01
-# Added calls join the last shard while that stays this small. Otherwise they start a new one.
+# Added calls are merged into the last shard up to this size. Beyond it they start a new shard.
 _MOST_MERGED_CALLS = 50_000
 
 
@@ -57,7 +57,7 @@ class Writer:
 
     Attributes:
         shard_calls: the most calls in a shard, or None for a one-file index.
-        sink: where each new shard goes.
+        sink: called on each new shard. For a sharded index, it writes the shard to a file.
     """
 
     shard_calls: int | None = None
@@ -157,7 +157,7 @@ class Writer:
         return commit
 
     def without(self, old: Commit, excluded: Bools) -> Commit:
-        """A commit that is fitted without some calls, and never finds them. It rewrites nothing."""
+        """A commit fitted without the excluded rows, which are only marked as deleted."""
         shards = [shard for shard in self._stored(old).deleting(excluded) if len(shard)]
         return self._fit(shards, _analyser_of(old), old.tuning_trials)
 
@@ -194,7 +194,11 @@ class Writer:
         )
 
     def _update(self, old: Commit, shards: list[Shard], changed_calls: int) -> Commit:
-        """Fit the model again. Exact answers are then those of a fresh build."""
+        """Refit the model, so that exact search gives the same results as a fresh build.
+
+        Confidence and recall are measured again only if enough calls have changed, or if the themes
+        or the choice of terms may have.
+        """
         fitter = Fitter(shards, _analyser_of(old), self.executor, self.sink)
         model, changes = fitter.model, old.changes_since_calibration + changed_calls
         confidence = old.confidence

@@ -1,6 +1,6 @@
 """`Executor` on Dask's scheduler. No other module knows Dask.
 
-Whatever is kept is the outcome of a task, so Dask makes it again when its worker dies.
+Every value held on a worker is the result of a task, so Dask recomputes it if the worker dies.
 """
 
 import logging
@@ -25,9 +25,9 @@ Value = TypeVar("Value")
 _PATIENCE_SECONDS = 30
 _GATHERED_AT_ONCE = 16
 _CONFIGURATION = {
-    # The vocabulary travels in a task, however large: scattered data would die with its worker.
+    # The vocabulary is sent inside a task, because scattered data is lost if its worker dies.
     "distributed.admin.large-graph-warning-threshold": "1TB",
-    # Dask always opens a web port, but need serve nothing there.
+    # Dask always opens an HTTP port. Serve no routes on it.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
@@ -75,7 +75,7 @@ class DaskExecutor(Executor):
         with _reporting():
             version, futures = self._client.get_dataset(tag.name, default=(None, []))
         if version == tag.version:
-            with suppress(QindexError):  # one was lost and could not be made again at the time
+            with suppress(QindexError):  # a lost value failed to recompute, so start afresh
                 return self._awaited(futures)
         self.forget(tag.name)
         return []
@@ -94,7 +94,7 @@ class DaskExecutor(Executor):
             return dict(self._client.nthreads())
 
     def _submit(self, work: Callable[..., Any], arguments: Arguments, **options: Any) -> Future:
-        # Dask looks inside arguments, and logs them on a failure, so it is shown only futures.
+        # Dask inspects arguments and logs them on failure. Pass only futures, and wrap the rest.
         kept = [argument.handle for argument in arguments if isinstance(argument, Remote)]
         task = _Task(work, [Remote if isinstance(each, Remote) else each for each in arguments])
         with _reporting():
@@ -112,9 +112,9 @@ class DaskExecutor(Executor):
 
 
 class _Task:
-    """Work and its arguments, with the class `Remote` in the place of each that is kept.
+    """A function and its arguments. The class `Remote` is a placeholder for each remote argument.
 
-    A user's error is its outcome, to be raised where the user is, and not in a worker's log.
+    A `QindexError` is returned, not raised. The client raises it, so it stays out of worker logs.
     """
 
     def __init__(self, work: Callable[..., Any], arguments: list[Any]) -> None:
@@ -152,7 +152,7 @@ def client_of(address: str) -> Iterator[Client]:
 
 
 def local_cluster(workers: int | None = None) -> LocalCluster:
-    """A worker process for each core, out of reach of other machines."""
+    """Start a worker process for each core, listening on loopback only."""
     return LocalCluster(
         n_workers=workers or thread_count(),
         threads_per_worker=1,
@@ -181,4 +181,4 @@ def _same(value: Value) -> Value:
 
 
 def _nothing(_: object) -> None:
-    """Waits for a kept value, and so brings out the error if making it failed."""
+    """A no-op task. Running it on a remote value waits for that value and surfaces its error."""

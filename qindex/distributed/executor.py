@@ -23,7 +23,7 @@ class Remote(Generic[Value]):
 
 
 class Tag(NamedTuple):
-    """A name for what is kept. A new version takes the place of the old."""
+    """The cache key for the results of `Executor.keep`. A new version replaces the old one."""
 
     name: str
     version: int
@@ -55,14 +55,14 @@ class Executor:
     def keep(
         self, work: Callable[..., Value], items: Iterable[Any], *more: Any, tag: Tag | None = None
     ) -> list[Remote[Value]]:
-        """Like `map`, leaving the outcomes where they are made.
+        """Like `map`, but the results stay on the workers and handles to them are returned.
 
-        With a `tag` they outlast this process, and serve whoever asks for that version again.
+        With a `tag`, a cluster caches them for later clients that ask for the same version.
         """
         return [Remote(outcome) for outcome in self.map(work, items, *more)]
 
     def forget(self, name: str) -> None:
-        """Let go of what was kept under a name."""
+        """Release the results that are cached under this name."""
 
 
 def executor_for(client: "Client | None") -> Executor:

@@ -1,8 +1,8 @@
 """Parse conditions such as line=4, and find the calls that meet them.
 
 How a condition is read can depend on the whole index: on which columns exist, and on whether its
-text is a stored value. So the conditions are parsed, every shard is surveyed, they are resolved
-into tests, and only then is each shard matched.
+text is a stored value. So there are four steps: `parse` the conditions, `survey` each shard for
+those facts, `resolve` the conditions into tests, and find the `matching` rows of each shard.
 """
 
 import csv
@@ -32,7 +32,7 @@ _value_indexes = WeakKeyDictionary[Column, ValueIndex]()
 
 
 class Condition(NamedTuple):
-    """As the user gave it. It has either a `text` to interpret, or literal `values`."""
+    """A parsed condition. It has either a `text` to interpret, or literal `values`."""
 
     column: str
     sign: str
@@ -48,7 +48,7 @@ class Survey(NamedTuple):
 
 
 class Test(NamedTuple):
-    """Met by a value that is one of `values`, or else that is within all the `bounds`."""
+    """A resolved condition: a range test if it has `bounds`, or else membership in `values`."""
 
     column: str
     is_metadata: bool
@@ -72,7 +72,7 @@ def parse(where: Where) -> list[Condition]:
 def survey(shard: Shard, conditions: Sequence[Condition]) -> Survey:
     def is_stored(column: str, text: str) -> bool:
         if "," not in text and ".." not in text and '"' not in text:
-            return False  # it reads the same either way
+            return False  # with no list, range or quotes, the text is unambiguous
         test = Test(column, bool(_metadata_columns(shard, column)), False, (text,))
         is_known = test.is_metadata or column_key(column) in _OWN_COLUMNS
         return is_known and bool(matching(shard, [test]).any())
@@ -94,7 +94,7 @@ def resolve(conditions: Sequence[Condition], surveys: Sequence[Survey]) -> list[
         elif sign in _ORDERS:
             test = test._replace(bounds=(_bound(column, sign, text),))
         elif any(each.is_stored[at] for each in surveys):
-            # "Smith, John" is one value if a call has it. Erasing him must spare "Smith".
+            # If "Smith, John" is a stored value, match it whole and not as a list of two.
             test = test._replace(values=(text,))
         elif dots and (magnitude(low), magnitude(high)) != (None, None):
             test = test._replace(bounds=(_bound(column, ">=", low), _bound(column, "<=", high)))
@@ -117,7 +117,10 @@ def matching(shard: Shard, tests: Sequence[Test]) -> Bools:
 
 
 def check_spared(where: Where, is_met: Callable[[Where], bool]) -> None:
-    """Refuse to erase by `!=` with a value that no call has. A typing error would spare nothing."""
+    """Refuse to erase by `!=` with a value that no call has.
+
+    Such a condition matches every call, so a typing error would erase those meant to be kept.
+    """
     for column, sign, text, _ in parse(where):
         if sign != "!=" or is_met({column: text}):
             continue

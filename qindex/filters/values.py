@@ -1,4 +1,4 @@
-"""When a stored value equals, or is more or less than, the value in a condition."""
+"""Compare stored values with the value in a condition, for equality and for order."""
 
 import math
 import re
@@ -26,7 +26,7 @@ _SPREADSHEET_TEXT = re.compile(r"""'([0-9]+)|="([0-9]+)\"""")
 
 
 class _Magnitudes(NamedTuple):
-    """For each item. Each array is NaN where it does not apply."""
+    """Each item as a number, a day ordinal and a timestamp. NaN where it is not of that kind."""
 
     numbers: F64
     days: F64
@@ -75,7 +75,7 @@ class ValueIndex:
             key = ("bool", str(item).lower()) if isinstance(item, bool) else _key(item)
             codes[key].append(code)
             if isinstance(key, datetime):
-                codes[key.date()].append(code)  # a day takes in its times
+                codes[key.date()].append(code)  # a date matches every time on that day
         return codes
 
     @cached_property
@@ -92,7 +92,7 @@ class ValueIndex:
 
 
 def magnitude(text: str) -> Magnitude | None:
-    """The number, day or moment that a text spells. A moment is in UTC unless it says otherwise."""
+    """Parse a number, date or datetime, or return None. A datetime with no zone is in UTC."""
     with suppress(ValueError):
         return number if math.isfinite(number := float(text)) else None
     with suppress(ValueError):
@@ -116,7 +116,7 @@ def _wanted_keys(value: Any) -> tuple[Hashable, ...]:
 
 
 def _key(value: Any) -> Hashable:
-    """Equal for the ways in which one value is written."""
+    """A normalised key, so that different spellings of a value (77, 77.0) compare equal."""
     text = unicodedata.normalize("NFKC", str(value)).strip()
     if marked := _SPREADSHEET_TEXT.fullmatch(text):
         text = marked[1] or marked[2]

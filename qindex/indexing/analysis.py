@@ -18,11 +18,11 @@ from qindex.store.texts import TextBlocks, TextWriter, Verify
 from qindex.text.transcripts import hash_texts
 
 _BATCH_CHARACTERS = 1 << 21
-_CALL_CHARACTERS = 50  # what a call counts for besides its text
+_CALL_CHARACTERS = 50  # added to each call's length, for its fixed overhead
 
 
 class CallArrays(NamedTuple):
-    """A row for each call. `digests` has a hash of its words."""
+    """Per-call arrays. `digests` holds a hash of each call's words."""
 
     id_hashes: U64
     digests: U64
@@ -30,9 +30,10 @@ class CallArrays(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Calls that are ready to go into a shard. They are the `rows` of the arrays here.
+    """Analysed calls that are ready to go into a shard.
 
-    `records` has an item for each of the `rows`.
+    The arrays may hold other calls too, and `rows` selects the batch's own. `records` is the
+    exception: it has exactly one item for each of the `rows`.
     """
 
     rows: I64
@@ -46,10 +47,10 @@ class Batch(NamedTuple):
 
 
 class Analyser(NamedTuple):
-    """All that decides what is stored about a call.
+    """Turns calls into batches. Its fields determine everything that is stored about a call.
 
     Attributes:
-        keeps_embeddings: whether the stored embeddings are this embedder's, for `reanalyse`.
+        keeps_embeddings: whether `reanalyse` may reuse stored embeddings (same encoder).
     """
 
     settings: Settings
@@ -102,7 +103,7 @@ class Analyser(NamedTuple):
 
 
 def stored_batch(shard: Shard, rows: I64) -> Batch:
-    """Some ascending rows of a shard, as they are."""
+    """A batch of these ascending rows of a shard, without analysing them again."""
     shard.verify_rows(int(rows[0]), int(rows[-1]) + 1)
     return Batch(
         rows,
@@ -132,4 +133,4 @@ def _characters(call: Call) -> int:
     try:
         return sum([len(turn.text) for turn in call.turns])
     except (AttributeError, TypeError):
-        return 0  # the analysis says what is wrong with it
+        return 0  # `analyse` reports the invalid call

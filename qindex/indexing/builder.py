@@ -27,18 +27,18 @@ from qindex.store.shard import Shard
 from qindex.store.texts import TextWriter
 from qindex.text.transcripts import hash_texts
 
-# The words in a batch of stored calls, to be copied or to be analysed again.
+# Batch sizes in words: for copying stored calls, and for analysing them again.
 _COPIED_WORDS, _ANALYSED_WORDS = 1 << 24, 1 << 19
 
 
 def build_shard(calls: Iterable[Call], analyser: Analyser) -> Shard:
-    # Embedding a batch takes every core by itself, and shows its progress from this thread.
+    # With an embedder, batches run serially: it uses every core and reports progress itself.
     batches = (map if analyser.embedder else in_parallel)(analyser.analyse, in_batches(calls))
     return _build(batches, analyser.settings)
 
 
 def merge_shards(shards: Sequence[Shard], analyser: Analyser, reanalyse: bool) -> Shard:
-    """One shard of the live calls of these, without sketches."""
+    """Merge the live calls of these shards into one shard, which has no sketches yet."""
 
     def batches() -> Iterator[Batch]:
         for shard in shards:

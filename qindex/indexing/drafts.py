@@ -16,7 +16,7 @@ from qindex.store.shard import Shard
 if TYPE_CHECKING:
     from qindex.readers.parts import Part, Report
 
-# Takes a shard that was just made, and returns it in a file if the index is sharded.
+# Takes a new shard. For a sharded index, it writes the shard and returns the file-backed copy.
 Sink = Callable[[Shard], Shard]
 
 
@@ -24,8 +24,9 @@ class Origins(NamedTuple):
     """Where each call of a draft came from.
 
     Attributes:
-        places: as in `Call`.
-        stems: what a reader derived its id from, where another worker may derive the same.
+        places: each call's `Call.place`, for error messages.
+        stems: the base of each generated id, or "". Two workers may generate the same id, so
+            `assign_ids` numbers the calls that share a stem again.
     """
 
     places: list[str]

@@ -1,4 +1,4 @@
-"""Whether the calls added since the last full fit call for another."""
+"""Detect drift: decide whether the calls added since the last full fit warrant a refit."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _UNSEEN_RATIO, _UNSEEN_MARGIN = 1.5, 0.02
 
 
 def refit_reason(reader: IndexReader, vocabulary: Vocabulary, fitted: int) -> str | None:
-    """Why a refit is due, or None. This judges all the added calls, however few came at a time.
+    """Why a refit is due, or None. It considers every call added since the last full fit.
 
     Args:
         fitted: how many calls there were at the last fit.
@@ -27,7 +27,7 @@ def refit_reason(reader: IndexReader, vocabulary: Vocabulary, fitted: int) -> st
     old = np.rint((calls + 1) / np.exp(vocabulary.idf[:-1]))  # the document frequencies
     old[numbers] -= added.calls
     unseen = added.calls[old[numbers] == 0].sum() / max(added.calls.sum(), 1)
-    # Good–Turing: a new call has as many unseen terms as a stored call has terms of its own.
+    # Good–Turing: the expected share of unseen terms is the share of postings with df = 1.
     expected = np.count_nonzero(old == 1) / max(old.sum(), 1)
     if unseen - _UNSEEN_MARGIN > _UNSEEN_RATIO * expected:
         return f"{unseen:.0%} of the added calls' words are new to the index"

@@ -80,7 +80,10 @@ class Fitter:
         return fit_confidence(Classifier(self._sample, counted, self.model))
 
     def shard_refs(self, known_trials: Mapping[int, Trials]) -> list[ShardRef]:
-        """`known_trials` has, by position, the shards whose recall need not be measured again."""
+        """Prepare every shard for search under the model.
+
+        `known_trials` maps a shard's position to recall measurements that can be reused.
+        """
         executor = self._reader.executor
         weighting = executor.share(_Weighting(self.model.vocabulary, self.model.settings))
         trials = [known_trials.get(at) for at in range(len(self._reader.shards))]
@@ -148,7 +151,7 @@ def _prepare(shard: Shard, trials: Trials | None, weighting: _Weighting, sink: S
 
 
 def _sample(shard: Shard, count: int, seed: int) -> I64:
-    """Seeded rows with distinct texts."""
+    """A seeded sample of up to `count` live rows with distinct texts."""
     rows = shard.live_rows
     rows = rows[splits.distinct_rows(shard.digests[rows])]
     return rows[np.argsort(splits.draws(shard.digests[rows], seed))[:count]]

@@ -17,7 +17,7 @@ from qindex.text.transcripts import hash_texts
 
 
 class _NewCall(NamedTuple):
-    """`row` counts through all the drafts."""
+    """A call in a draft. `row` is its position in all the drafts together."""
 
     row: int
     id: str
@@ -49,7 +49,10 @@ def assign_ids(drafts: IndexReader, stored: IndexReader, sink: Sink) -> IndexRea
 
 
 def rows_to_replace(drafts: IndexReader, stored: IndexReader, replace: bool) -> I64:
-    """The stored rows whose ids new calls have. Unless `replace`, there must be none."""
+    """The stored rows that share an id with a new call.
+
+    Raises InputError if there are any and `replace` is false.
+    """
     shared = np.intersect1d(drafts.per_row("id_hashes"), stored.per_row("id_hashes"))
     calls = _new_calls(drafts, shared)
     rows = stored.find([call.id for call in calls])
@@ -69,7 +72,10 @@ def rows_to_replace(drafts: IndexReader, stored: IndexReader, replace: bool) -> 
 
 
 def _numbered_stems(drafts: IndexReader) -> dict[int, str]:
-    """Workers number equal calls separately. Number them as a single reader would have."""
+    """New ids, by row, for generated ids that collide across workers.
+
+    Each worker numbers its own duplicates. This numbers them as a single reader would have.
+    """
     calls = [call for call in _new_calls(drafts, _repeated_hashes(drafts)) if call.stem]
     if not calls:
         return {}
@@ -94,7 +100,7 @@ def _file_ids(drafts: IndexReader, stored: IndexReader) -> dict[int, str]:
     digests = stored.per_row("digests")
 
     def is_same_call(call: _NewCall, id_: str) -> bool:
-        """A file that was moved keeps its text and the end of its path."""
+        """Whether the stored call is this call's file, moved: same text and no other label."""
         label = namesakes[id_].label
         labels_agree = None in (call.label, label) or call.label == label
         return labels_agree and digests[rows[id_]] == call.digest
@@ -106,7 +112,7 @@ def _file_ids(drafts: IndexReader, stored: IndexReader) -> dict[int, str]:
         if moved := [name for name in free if name in rows and is_same_call(call, name)]:
             return moved[0]
         if call.id not in rows or not namesakes[call.id].source:
-            return call.id  # if it is stored, that id was given and not taken from a file's name
+            return call.id  # the id is free, or the stored call's id did not come from a file
         longer = [name for name in free if len(name) > len(call.id)]
         return next((name for name in longer if name not in rows and name not in taken), call.id)
 
@@ -131,7 +137,7 @@ def _ids_from(shard: Shard, sources: Container[str]) -> dict[str, str]:
 
 
 def _names(call: _NewCall) -> Iterator[str]:
-    """The call's id, and then each ending of its file's path: 0412, lost/0412, calls/lost/0412."""
+    """The call's id, and then each suffix of its file's path: 0412, lost/0412, calls/lost/0412."""
     yield call.id
     parts = call.source.strip("/").split("/")
     for first in reversed(range(len(parts))):

@@ -18,7 +18,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Relabelling(NamedTuple):
-    """First each call in `labels` gets those in place of all its own. Then themes are renamed."""
+    """`labels` replaces all the labels of the ids that it names. Then `themes` renames themes."""
 
     labels: Mapping[str, tuple[str, ...]]
     themes: Mapping[str, str]
@@ -38,7 +38,7 @@ def count_labels(reader: IndexReader) -> Counter[str]:
 
 
 def respellings(counts: Mapping[str, int], known: Iterable[str]) -> dict[str, str]:
-    """For each label that is a variant of another, the stored spelling or else the commonest."""
+    """Map each variant spelling of a label to the stored spelling, or else to the commonest."""
     known = set(known)
     stored = {label_key(name): name for name in sorted(known, reverse=True)}
     chosen = {
@@ -50,10 +50,10 @@ def respellings(counts: Mapping[str, int], known: Iterable[str]) -> dict[str, st
 
 
 def checked_theme(name: object) -> str:
-    """A plain string that a file can hold."""
+    """Validate a theme's name, and return it as a plain `str` that UTF-8 can encode."""
     if not (isinstance(name, str) and name) or _SURROGATE.search(name):
         raise InputError(f"a theme's name must be some text, not {name!r}")
-    return "".join(name)  # not a subclass, such as numpy's
+    return "".join(name)  # converts a subclass, such as numpy.str_, to str
 
 
 def _count_labels(shard: Shard) -> Counter[str]:

@@ -1,1 +1,1 @@
-"""Words → segment counts, angles and weights."""
+"""Represent calls as per-term segment counts (quaternions), and define their distance."""

@@ -24,11 +24,14 @@ from qindex.settings import Segments
 from qindex.text.terms import BLANK, Terms
 from qindex.text.transcripts import Transcripts
 
-_WIDTH = 5  # a pattern is a term's four segment counts, then the times that it was said
+_WIDTH = 5  # a pattern is a term's four segment counts, then its term frequency
 
 
 class Codebook(NamedTuple):
-    """Quaternion c is units[c] × norms[c], and counts a term said occurrences[c] times."""
+    """The distinct quaternions.
+
+    Code c is units[c] × norms[c], with term frequency occurrences[c].
+    """
 
     units: F64
     norms: F64
@@ -128,7 +131,7 @@ def count_terms(transcripts: Transcripts, terms: Terms, segments: Segments) -> Q
         tokens = _Tokens(
             offsets - offsets[0], layers, parts_of(transcripts, segments, *span), blank
         )
-        # There are under 1,024 patterns of fewer than 8 words. Each other one takes 8 tokens.
+        # Under 1,024 patterns have a term frequency below 8. Any other uses up 8 tokens or more.
         most_patterns = min(layers.size, 1024 + layers.size // 8)
         table = _Table(
             offsets=np.zeros(len(offsets), np.int64),
@@ -157,7 +160,7 @@ class _Tokens(NamedTuple):
 
 
 class _Table(NamedTuple):
-    """Quaternions being written. `slots` is an open hash table of codes plus one."""
+    """Quaternions being written. `slots` is an open-addressing hash table of code + 1."""
 
     offsets: I64
     term: U32

@@ -18,7 +18,8 @@ from qindex.runtime.arrays import F64
 from qindex.runtime.kernels import inline
 from qindex.settings import Settings
 
-# How a sum is normalised: by the calls' lengths, or by one of the rules for an absent word.
+# How a sum is normalised: by the vectors' norms, or by a rule of `Settings.absent`, which says
+# how to count a term that a call lacks. `similarity` has the formulas.
 UNIT_LENGTH, UNION, FAR, AGREE = range(4)
 
 
@@ -78,7 +79,7 @@ def angle(unit: F64, other: F64) -> float:
     for axis in range(4):
         squared_chord += (unit[axis] - other[axis]) ** 2
     x, ratio = squared_chord - 1, 0.0
-    for a, b, c, d in _ARC_OVER_CHORD:  # four powers a step, so that their products overlap
+    for a, b, c, d in _ARC_OVER_CHORD:  # Horner's rule, four terms a step for pipelining
         ratio = ratio * (x * x * (x * x)) + (a + b * x + (c + d * x) * (x * x))
     return min(math.sqrt(squared_chord) * ratio, math.pi)
 
@@ -98,7 +99,7 @@ def closeness(measure: Measure, unit: F64, other: F64) -> float:
 def similarity(
     normalisation: int, total: float, shared: float, terms: float, vocabulary: float
 ) -> float:
-    """Normalise a sum over `shared` terms. The two calls have `terms` in all, which is A + B."""
+    """Normalise a sum over `shared` terms. `terms` is the sum of the two calls' term counts."""
     if normalisation == UNION:
         return total / (terms - shared)
     if normalisation == FAR:

@@ -19,7 +19,7 @@ def feature_map(units: F64, segments: Segments, measure: Measure) -> F32:
     """A row for each unit quaternion, such that inner products of rows follow `closeness`.
 
     φ(q), the distinct entries of qqᵀ, has ⟨φ(q),φ(q′)⟩ = ⟨q,q′⟩², which rises as θ falls. The
-    angle's part of a word's score is `spread`; being shared at all is the rest. That constant
+    angle decides the fraction `spread` of a shared word's score, and the rest is a constant. That
     needs no coordinate of its own, since the diagonal of qqᵀ always sums to 1.
     """
     if measure.by_inner_product:
@@ -41,8 +41,8 @@ def feature_map(units: F64, segments: Segments, measure: Measure) -> F32:
 def sparse_basis(segments: Segments, measure: Measure) -> tuple[F32, F64]:
     """A basis for the feature map, a vector in each row, and its inverse.
 
-    It starts with the images of a word said once. Most words are, and in this basis they have one
-    coordinate that is not 0, so a sketch adds one vector for each of them instead of six or ten.
+    Its first vectors are the features of a word said once, as most words are. Such a word has one
+    non-zero coordinate in this basis, so sketching it adds one vector instead of six or ten.
     """
     parts = SEGMENTS_OF_PART[segments]
     once = feature_map(parts / np.linalg.norm(parts, axis=1, keepdims=True), segments, measure)

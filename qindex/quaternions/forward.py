@@ -23,7 +23,7 @@ MOST_NUMBERS = 1 << 32 - LEVEL_BITS
 
 
 class ForwardIndex(NamedTuple):
-    """Call i has entries[offsets[i]:offsets[i + 1]], each a term, shifted left, plus a level.
+    """Call i has entries[offsets[i]:offsets[i + 1]], each `term << LEVEL_BITS | level`.
 
     The codebook starts with the small quaternions, so an exact level is also a position in it. The
     entries with a shared level come first in their call, and their positions in the codebook are
@@ -38,7 +38,7 @@ class ForwardIndex(NamedTuple):
 
     @classmethod
     def pack(cls, quaternions: Quaternions, segments: Segments) -> "ForwardIndex":
-        """The same calls and term numbers."""
+        """Pack the quaternions into a forward index, keeping their rows and term numbers."""
         check_count(len(quaternions.terms))
         size, own = len(quaternions.term), quaternions.codebook
         packed = cls(
@@ -53,7 +53,7 @@ class ForwardIndex(NamedTuple):
 
     @classmethod
     def concatenate(cls, parts: Sequence["ForwardIndex"]) -> "ForwardIndex":
-        """The calls of parts that number their terms alike."""
+        """Concatenate forward indexes that use the same term numbers."""
         if len(parts) == 1:
             return parts[0]
         shifts = np.cumsum([0, *(len(part.codebook.norms) for part in parts)], dtype=np.uint32)
@@ -101,7 +101,7 @@ class ForwardIndex(NamedTuple):
         )
 
     def has_valid_rows(self, start: int, stop: int, terms: int) -> bool:
-        """Whether kernels can read these calls without leaving any array."""
+        """Whether kernels can read these calls without indexing out of bounds."""
         return _are_valid(self, start, stop, terms)
 
 
@@ -176,7 +176,7 @@ def _count_rows(forward: ForwardIndex, rows: I64) -> tuple[int, int]:
 
 @kernel
 def _take(forward: ForwardIndex, rows: I64, numbers: I64, taken: ForwardIndex) -> tuple[int, int]:
-    """Every item is written, and the next one overwrites it if its term is dropped."""
+    """Copy rows without branching: a dropped entry is written, and the next one overwrites it."""
     entries = codes = 0
     for position, row in enumerate(rows):
         own = forward.entries[forward.offsets[row] : forward.offsets[row + 1]]

@@ -40,7 +40,10 @@ def _equal_parts(offsets: I64, count: int, parts: U8) -> None:
 
 
 def _sides(transcripts: Transcripts, start: int, stop: int) -> U8:
-    """0 for the agent's words and 1 for the rest. Where nobody is named so, the agent opens."""
+    """0 for each of the agent's words and 1 for the rest.
+
+    If no speaker's name marks them as the agent, the first speaker is taken to be the agent.
+    """
     turn_offsets = transcripts.turn_offsets[start : stop + 1]
     turns = slice(turn_offsets[0], turn_offsets[-1])
     speakers, calls = transcripts.turn_speakers[turns], rows_of(turn_offsets)

@@ -32,7 +32,7 @@ def count_term_stats(
 def with_other_labels(
     stats: TermStats, forward: ForwardIndex, labelled: Iterable[tuple[int, Sequence[str]]]
 ) -> TermStats:
-    """Count some rows under their further labels too. Each is still one call for IDF."""
+    """Also count multi-label rows under their other labels. Document frequencies are unchanged."""
     rows_of_theme: dict[str | None, list[int]] = defaultdict(list)
     for row, labels in labelled:
         for label in labels:
@@ -49,7 +49,7 @@ def with_other_labels(
 def count_members(
     forward: ForwardIndex, terms: list[str], members: Mapping[str | None, I64]
 ) -> TermStats:
-    """`members` has the rows of each theme, and under None those without a label."""
+    """Count terms by theme. `members` maps each theme to its rows, and None to unlabelled rows."""
 
     def count(names: list[str | None]) -> dict[str | None, ThemeStats]:
         counter = _Counter(np.zeros((len(terms), 2), np.int64), np.empty(len(terms) + 1, np.int64))

@@ -23,7 +23,7 @@ class Norms(NamedTuple):
 
     Attributes:
         scales: brings the call to unit length, or is 1 if the measure does not normalise.
-        term_counts: how many of its terms have a weight. These are A and B in the formulas.
+        term_counts: how many of its terms have a non-zero weight.
     """
 
     scales: F64
@@ -72,7 +72,7 @@ class Vectors(NamedTuple):
         return Vectors(forward, self.sizes, self.scales[rows], self.term_counts[rows])
 
     def with_small_codebook(self) -> "Vectors":
-        """The same calls, with a codebook no longer than they need. It may repeat a quaternion."""
+        """The same calls, with the codebook cut down to what they use. It may hold duplicates."""
         forward = self.forward
         if len(self.sizes) <= EXACT_LEVELS + len(forward.codes):
             return self

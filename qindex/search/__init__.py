@@ -1,1 +1,1 @@
-"""Queries → their nearest calls."""
+"""Exact and approximate top-k search within one shard."""

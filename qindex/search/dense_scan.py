@@ -18,7 +18,7 @@ from qindex.search.inverted_index import CALLS_PER_LANE, LARGEST_NIBBLE, Posting
 _TILE = 2048  # lanes at a time, so that their sums stay in the L1 cache
 _ROWS_PER_PASS = 4
 _WEIGHT_TOTAL = 0xFFFF // LARGEST_NIBBLE
-_MOST_ROWS = 256  # with one scale; more would make the integer weights too coarse
+_MOST_ROWS = 256  # rows that share one scale; more would make the integer weights too coarse
 
 
 class DenseTerms(NamedTuple):
@@ -56,7 +56,7 @@ def add_dense(dense: U16, terms: DenseTerms, count: int, sums: F32) -> None:
 
 @inline
 def _quantise(weights: F32, integers: U16) -> np.float32:
-    """Fill `integers`, with zeros after the last. Returns what 1 stands for."""
+    """Round the weights up to `integers`, padded with zeros. Returns the quantisation step."""
     total = 1e-30
     for weight in weights:
         total += weight

@@ -46,9 +46,9 @@ def gram_matrices(stored: WeightedCalls, rows: I64) -> F64:
 
 
 class _Lists(NamedTuple):
-    """Posting lists for a few calls. The list of each of `terms` in turn ends at its cursor.
+    """Posting lists for one query's neighbours, in the order of `terms`. Each ends at its cursor.
 
-    A posting is the call's position among the few, its code, and its value in the call's vector.
+    A posting is the neighbour's position (`holders`), its code, and its value in that vector.
     `cursors` has an item for every term, and is all 0 between uses.
     """
 

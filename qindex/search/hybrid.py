@@ -2,7 +2,7 @@
 
     similarity = (1 − w) · (the quaternion similarity) + w · max(cosine, 0)³
 
-Each channel lists its best candidates, and all of them are reranked on both. A call on neither
+Words and embeddings each give a candidate list, and both are reranked in full. A call on neither
 list can score no more than the two lists' last scores combined. If the k-th best is not above that
 upper bound, the search is repeated with longer lists. This is Fagin's threshold algorithm.
 """
@@ -22,9 +22,9 @@ from qindex.search.row_filter import RowFilter
 from qindex.search.searcher import Searcher, TopK
 from qindex.search.topk import EXACT, Work
 
-_GROWTH = 4  # of the lists: from k to their first length, and then in each round
+_GROWTH = 4  # the lists start at this multiple of k, and grow by it in each round
 _CANDIDATES_AT_ONCE = 1 << 16
-_FLOAT16_ERROR = 1.5e-3  # the most that an inner product of rounded unit vectors is off a cosine
+_FLOAT16_ERROR = 1.5e-3  # bound on the error of a cosine computed from float16 vectors
 _STEPS = float(1 << 30)  # similarities are rounded as in `rerank`, so that equal ones tie
 
 # Takes queries, k and a filter, and searches by words alone.
@@ -42,7 +42,7 @@ class DenseQueries(NamedTuple):
 
 
 def dense_similarity(cosines: F64) -> F64:
-    """Unrelated calls still have a sizeable cosine. Its cube is near 0, as for unrelated words."""
+    """max(cosine, 0)³. Unrelated calls have a sizeable cosine, and cubing brings it near 0."""
     clipped: F64 = np.clip(cosines, 0, 1)
     return clipped * clipped * clipped
 
@@ -63,7 +63,7 @@ def dense_similarities(stored: F16, queries: F16, rows: I64) -> F64:
 
 
 class HybridSearcher(NamedTuple):
-    """`embeddings` has a row for each of the searcher's calls."""
+    """Searches by words and embeddings. `embeddings` has a row for each of the searcher's calls."""
 
     searcher: Searcher
     embeddings: F16
@@ -78,7 +78,7 @@ class HybridSearcher(NamedTuple):
     ) -> tuple[TopK, Work]:
         """The k nearest calls of each query, and the work of the search by words.
 
-        The result is exact, unless `approximate` is given to make the first lists by words.
+        If given, `approximate` does the first round's word search. Otherwise the result is exact.
         """
         count, k = len(dense.embeddings), min(k, len(self.searcher))
         top = TopK(np.full((count, k), -1), np.zeros((count, k)))

@@ -27,7 +27,7 @@ VERIFIED, UNVERIFIED, NEEDED = range(3)
 class Postings(NamedTuple):
     """Which calls have each term. Nothing here depends on labels or weights.
 
-    A rare term t has entries[offsets[t]:offsets[t + 1]], each a row, shifted left, plus a level.
+    A rare term t has entries[offsets[t]:offsets[t + 1]], each `row << LEVEL_BITS | level`.
     A frequent term has the row dense[dense_rows[t]] instead, and dense_rows[t] is otherwise -1.
     That row has four bits for every call: the term's size there, rounded up to a multiple of the
     row's item of `steps`. It leaves out the angle, so it gives a looser upper bound.
@@ -154,7 +154,7 @@ def _invert(
             if cursors[term] < 0:
                 dense_row = np.uint64(~cursors[term])
                 steps = sizes[code_at(forward, row, at)] / postings.steps[dense_row]
-                # Less a rounding error, so that a whole number of steps stays that number.
+                # Round up. Adding just under 1 keeps float error from adding a whole step.
                 postings.dense[dense_row, lane] |= int(steps + np.float32(0.999998)) << shift
             else:
                 postings.entries[np.uint64(cursors[term])] = np.uint64(row << LEVEL_BITS) | level

@@ -35,7 +35,7 @@ class IvfPq:
 
     @classmethod
     def fit(cls, sample: F32, calls: int) -> "IvfPq":
-        """An empty index, with enough lists for so many calls."""
+        """Train on `sample`. Returns an empty index with enough lists for `calls` calls."""
         # FAISS refuses fewer rows than centroids, so a tiny sample is repeated.
         sample = np.resize(sample, (max(len(sample), 1 << _BITS), DIMENSIONS))
         count = list_count(calls)
@@ -52,7 +52,7 @@ class IvfPq:
         return cls(means.centroids, codebook, *nothing)
 
     def suits(self, calls: int) -> bool:
-        """Whether it was trained for at least about half as many calls."""
+        """Whether it has at least the lists that an index of `calls // 2` calls would get."""
         return list_count(calls // 2) <= len(self.centroids)
 
     def encode(self, sketches: F32) -> tuple[U32, U8]:
@@ -121,7 +121,10 @@ def list_count(calls: int) -> int:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Keep OpenMP out: our own pool has the cores, and a forked child could hang in OpenMP's."""
+    """Run FAISS on one thread.
+
+    Our pool already uses the cores, and OpenMP can hang after a fork.
+    """
     before = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(1)
     try:

@@ -1,4 +1,4 @@
-"""Exhaustive search of the IVF lists that FAISS picks, each through postings of its own.
+"""Exhaustive search of the IVF lists that FAISS picks. Each list has its own inverted index.
 
 A small vocabulary has no rare terms to shortlist by, and in a large index its calls are too alike
 for a sketch to rank them. But a query's neighbours do lie in a few of the lists.
@@ -23,7 +23,7 @@ class _List(NamedTuple):
 
 
 class ListSearchers:
-    """A second copy of a searcher's calls in memory, by list, with only the weighted terms."""
+    """An in-memory inverted index for each IVF list, holding only terms of non-zero weight."""
 
     def __init__(self, searcher: Searcher, list_of_row: U32) -> None:
         whole, self._calls = searcher.index, len(searcher)

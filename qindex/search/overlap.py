@@ -73,7 +73,7 @@ def _fill_products(
                 product, _ = product_at(
                     table, query, calls, row, at, stored.measure, stored.closeness
                 )
-                # A call that shares terms only at angle π still votes, and owes that to each alike.
+                # A call whose shared terms all score 0 still votes. 1e-15 credits them equally.
                 products[slot, column] = product * calls.scales[row] + 1e-15
     return slots
 

@@ -1,6 +1,6 @@
 """Sketches: short dense vectors whose inner products approximate the calls' similarity.
 
-The feature maps of a call's weighted quaternions, side by side, make a long sparse vector. Its
+The feature maps of a call's weighted quaternions, concatenated, make a long sparse vector. Its
 sketch is its projection on the leading singular vectors of a sample of calls.
 """
 
@@ -86,7 +86,10 @@ class Projection:
         return projection
 
     def positions(self, vocabulary: Vocabulary) -> I64:
-        """For each of the vocabulary's terms, its position in `terms` or -1, and a last -1."""
+        """Each vocabulary term's position in `terms`, or -1.
+
+        A final -1 serves the term number -1.
+        """
         positions = np.full(len(vocabulary.terms) + 1, -1)
         positions[vocabulary.look_up(self.terms)[0]] = np.arange(len(self.terms))
         positions[-1] = -1
@@ -122,7 +125,7 @@ class Projection:
 
 
 def _orthonormal(matrix: F32) -> F32:
-    """An orthonormal basis along the last axis, with zeros where the matrix has no rank."""
+    """An orthonormal basis along the last axis, with zeros in the matrix's null space."""
     columns = matrix.reshape(-1, DIMENSIONS).astype(np.float64)
     # Idle BLAS threads keep spinning, which would slow down our own.
     with threadpool_limits(1):

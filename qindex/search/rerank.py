@@ -63,7 +63,7 @@ def rerank(
 
 @inline
 def threshold_of(heap: I64, query_terms: float) -> float:
-    """The upper bound that a call needs to enter the heap, less the error of single precision."""
+    """The k-th best score, lowered to allow for float32 error in the upper bounds."""
     return float((heap[0] >> 32) / _STEPS * (1 - 1e-5 - 2e-7 * query_terms) - 2 / _STEPS)
 
 

@@ -1,4 +1,4 @@
-"""Which calls a query may find."""
+"""Restrict which stored calls a query may return."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from qindex.runtime.kernels import inline
 
 
 class RowFilter(NamedTuple):
-    """An empty array restricts nothing.
+    """The rows that queries may return. An empty array means no restriction.
 
     Attributes:
         allowed: a flag for each call.
@@ -21,7 +21,7 @@ class RowFilter(NamedTuple):
     excluded: U64 = np.zeros(0, np.uint64)
 
     def within(self, allowed: Bools | None) -> "RowFilter":
-        """This filter, and only the allowed calls."""
+        """This filter, further restricted to the `allowed` rows."""
         if allowed is None:
             return self
         return self._replace(allowed=allowed & self.allowed if len(self.allowed) else allowed)

@@ -67,7 +67,7 @@ class Searcher:
         self._order, self._idle_scratch = order, list[Scratch]()
         measure = Measure.of(settings, vocabulary.size)
         closeness = closeness_table(settings.segments, measure.spread, measure.by_inner_product)
-        # The extra last item takes the terms whose number is -1.
+        # Terms numbered -1 are written to an extra last item, which is then dropped.
         local_terms = np.full(len(vocabulary.terms) + 1, -1)
         local_terms[term_numbers] = np.arange(len(term_numbers))
         ranks = np.zeros(len(order), np.uint32)

@@ -25,7 +25,7 @@ class Scores(NamedTuple):
 
 def padded_size(rows: int) -> int:
     """The length of `Scores.values`."""
-    # An odd number of cache lines, or all the scores of a block would share a cache set.
+    # The stride is an odd number of cache lines, so a block's scores use different cache sets.
     return BLOCK_SIZE * CACHE_LINE * (rows // (BLOCK_SIZE * CACHE_LINE) + 1 | 1)
 
 

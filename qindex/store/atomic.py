@@ -1,4 +1,4 @@
-"""Replace a file all at once or not at all, one writer at a time."""
+"""Replace a file atomically, under a lock that admits one writer at a time."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def locked(path: Path, wait: bool = True) -> Iterator[None]:
-    """Keep other writers out. A thread may nest this; readers need no lock.
+    """Hold the write lock. It is re-entrant within a thread, and readers do not take it.
 
     A file that could not be replaced is refused here, before any work is spent on it.
     """
@@ -34,12 +34,12 @@ def locked(path: Path, wait: bool = True) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Give a draft to write, which takes the file's place only if the block ends well."""
+    """Yield a temporary file, which replaces `path` only if the block ends without an error."""
     target = _followed(path)
     draft = _beside(target, "draft")
     with locked(path), reporting_failure(path):
         draft.unlink(missing_ok=True)
-        # Never more open than the file that it replaces, even for a moment.
+        # Start private, so that its permissions are never wider than those of the old file.
         mode = 0o600 if target.exists() else 0o666
         try:
             with open(draft, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
@@ -55,11 +55,11 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def discard_draft(path: Path) -> None:
-    """Remove what a killed writer left, unless a living one holds the lock."""
+    """Remove the temporary file of a killed writer, unless another writer holds the lock."""
     target = _followed(path)
     draft = _beside(target, "draft")
     if os.path.lexists(draft):
-        # A reader may have no right to remove it, and must go on all the same.
+        # A reader may lack permission to remove it, which must not stop the read.
         with suppress(OSError), _lock_of(target).acquire(blocking=False):
             draft.unlink()
 
@@ -76,8 +76,8 @@ def _beside(target: Path, suffix: str) -> Path:
 def _lock_of(target: Path) -> "BaseFileLock":
     from filelock import FileLock
 
-    # The lock is an empty file. It stays, since removing it could let two writers in, and it is
-    # open to all, since the next writer may be another user.
+    # The lock file is never removed, since that could let two writers in. It is world-writable,
+    # since the next writer may be another user.
     return FileLock(_beside(target, "lock"), mode=0o666, is_singleton=True)
 
 
@@ -95,7 +95,7 @@ def _check_replaceable(target: Path) -> None:
         raise OSError(f"there is no folder {target.parent}")
     if not os.access(target.parent, os.W_OK):
         raise OSError("its folder is read-only")
-    # A rename would go ahead in both of these cases.
+    # Check these two cases here, because a rename would succeed in both.
     if target.exists() and not target.is_file():
         raise OSError("it is not an ordinary file")
     if target.exists() and not os.access(target, os.W_OK):
@@ -105,19 +105,22 @@ def _check_replaceable(target: Path) -> None:
 def copy_access(source: Path, draft: Path) -> None:
     status = source.stat()
     if os.name == "posix":
-        # Any member may hand a file to the group; only root to its owner.
+        # Set the group and the owner separately, because only root may change the owner.
         for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
             with suppress(OSError):
                 os.chown(draft, owner, group)
     group_matters = (status.st_mode >> 3 ^ status.st_mode) & stat.S_IRWXO
     if group_matters and draft.stat().st_gid != status.st_gid:
         raise OSError("only a member of its group can keep its permissions")
-    shutil.copystat(source, draft)  # the mode, and access lists too
+    shutil.copystat(source, draft)  # copies the mode and the ACLs
     os.utime(draft)
 
 
 def sync_folder(folder: Path) -> None:
-    """Make the rename last. Not every system can, and the file is in place by now."""
+    """Fsync a folder, to make a rename durable.
+
+    Errors are ignored: not every system supports it.
+    """
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

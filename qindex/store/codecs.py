@@ -1,6 +1,6 @@
 """The building blocks of the schema: how one Python value becomes datasets, and back.
 
-Nothing in a file chooses a type, so reading a file runs no code from it.
+The schema fixes every type. Unlike unpickling, reading a file cannot run code from it.
 """
 
 from abc import ABC, abstractmethod
@@ -123,7 +123,7 @@ class Group(Codec[Value]):
 
 
 class Optional(Codec[Value | None]):
-    """None is stored as nothing at all."""
+    """A value that may be None, in which case no dataset is written."""
 
     def __init__(self, codec: Codec[Value]) -> None:
         self.name, self._codec = codec.name, codec

@@ -24,7 +24,7 @@ class Column:
 
     @classmethod
     def encode(cls, items: Sequence[Any], absent: object = None) -> "Column":
-        """The items are JSON values, or else `absent`."""
+        """Encode JSON values. An item that is the `absent` object gets the code MISSING."""
         # JSON text makes any value hashable, and keeps 1, 1.0 and true apart.
         numbers, encode = Numbering[bytes](), msgspec.json.Encoder().encode
         codes = [MISSING if item is absent else numbers[encode(item)] for item in items]
@@ -70,7 +70,7 @@ class Metadata:
         return dict(zip(self.names, map(Column, self.values, self.codes), strict=True))
 
     def take(self, rows: I64) -> list[dict[str, Any]]:
-        """Each row's metadata. The caller may change it."""
+        """A deep copy of each row's metadata."""
         records: list[dict[str, Any]] = [{} for _ in range(len(rows))]
         for name, values, codes in zip(self.names, self.values, self.codes, strict=True):
             for record, code in zip(records, codes[rows].tolist(), strict=True):

@@ -32,11 +32,11 @@ class Commit:
 
     Attributes:
         shard_calls: the most calls in a shard's file, or None if the index is one file.
-        fitted_calls: how many calls, counted from the first, were there at the last full fit.
+        fitted_calls: how many of the leading calls were present at the last full fit.
         changes_since_calibration: calls added or relabelled since confidence and recall were
             measured.
         tuning_trials: what tuning tried, if the settings were tuned.
-        format_version: that of the file which this commit was read from.
+        format_version: the format of the file that this commit was read from.
     """
 
     shards: list[ShardRef]

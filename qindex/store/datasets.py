@@ -59,7 +59,7 @@ class StoredDataset(Dataset):
                 self._pending.discard(block)
 
     def checksums(self) -> U64:
-        """Those that were saved. A copy of a damaged array is therefore still seen as damaged."""
+        """The saved checksums, so that a copy of a damaged array still fails them."""
         return self._checksums
 
 
@@ -71,7 +71,7 @@ def block_count(size: int) -> int:
 
 
 def under(prefix: str, datasets: Datasets) -> dict[str, Dataset]:
-    """The datasets in a group, named from that group down."""
+    """The datasets whose names start with `prefix`, with that prefix removed."""
     return {
         name.removeprefix(prefix): dataset
         for name, dataset in datasets.items()

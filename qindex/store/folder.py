@@ -2,7 +2,7 @@
 
 A writer works in a staging folder of its own, moves its shards out of it under new names, and
 replaces the index file. It then deletes the shards that the index file does not name, and last the
-staging folder. So a staging folder without a living writer marks a run that did not clean up.
+staging folder. A staging folder with no running writer is left from an interrupted change.
 """
 
 import os
@@ -44,7 +44,7 @@ class Staging:
     like: Path | None
 
     def write(self, shard: Shard) -> Shard:
-        """The same shard, in a file. A task that runs twice writes two files."""
+        """Write the shard to a new file in this folder. A retried task writes a second file."""
         path = self.folder / f"{uuid4().hex}.h5"
         if not self.folder.is_dir():
             raise IndexFileError(
@@ -62,7 +62,7 @@ class Staging:
         return Shard(shard.size, ShardFile(path, digest))
 
     def publish(self, shards: Sequence[Shard]) -> list[Shard]:
-        """The same shards, each in a file in the index's folder."""
+        """Move the shards into the index's folder, first writing any that have no file there."""
         published, home = [], self.folder.parent
         for shard in shards:
             is_ours = shard.file and shard.file.path.parent in (self.folder, home)
@@ -77,7 +77,10 @@ class Staging:
 
 @contextmanager
 def writing(path: Path, sharded: bool) -> Iterator[Staging]:
-    """Be an index's only writer. In the end, only the shards that its file names are left."""
+    """Lock the index and yield a staging folder.
+
+    On exit, every shard file that the index file does not list is deleted.
+    """
     with locked(path):
         clean_up(path)
         folder = folder_of(path) / f"{_STAGING}{uuid4().hex}"
@@ -93,9 +96,9 @@ def writing(path: Path, sharded: bool) -> Iterator[Staging]:
 
 
 def clean_up(path: Path) -> None:
-    """Remove what a killed writer left, unless a living one holds the lock."""
+    """Remove the files that a killed writer left, unless another writer holds the lock."""
     discard_draft(path)
-    # A reader may lack the permission, and must go on all the same.
+    # A reader may lack permission to delete them, which must not stop the read.
     with suppress(IndexFileError, OSError):
         if _staging_folders(path):
             with locked(path, wait=False):
@@ -103,7 +106,10 @@ def clean_up(path: Path) -> None:
 
 
 def check_vacant(path: Path) -> None:
-    """Shards without an index file are refused too: that file may only have been renamed."""
+    """Raise IndexFileError if there is an index at `path`.
+
+    Shards without an index file count too, because that file may just have been renamed.
+    """
     clean_up(path)
     if path.exists() or shards_beside(path):
         taken = path if path.exists() else folder_of(path)
@@ -111,7 +117,10 @@ def check_vacant(path: Path) -> None:
 
 
 def _restrict_shards(path: Path) -> Path | None:
-    """Make no shard more open than the index file. Returns the file that new ones should copy."""
+    """Remove from each shard any permission that the index file lacks.
+
+    Returns the file whose permissions new shards should copy.
+    """
     if not path.exists():
         return None
     allowed, like = stat.S_IMODE(path.stat().st_mode), path.absolute()
@@ -130,13 +139,13 @@ def _staging_folders(path: Path) -> list[Path]:
 
 
 def _delete_unnamed(path: Path) -> None:
-    with suppress(IndexFileError):  # an index file that cannot be read may name any of them
+    with suppress(IndexFileError):  # if the index file is unreadable, keep every shard
         names = _named_shards(path) if path.exists() else set()
         for file in shards_beside(path):
             if file.name not in names:
                 file.unlink()
     for folder in _staging_folders(path):
-        # Renamed first, so that a task which has outlived its run has nowhere to write.
+        # Rename it first, so that a task still running from an old change cannot write to it.
         shutil.rmtree(folder.rename(folder.with_name(f"{_STAGING}{uuid4().hex}")))
     with suppress(OSError):
         folder_of(path).rmdir()  # only if it is empty

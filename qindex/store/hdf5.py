@@ -18,15 +18,15 @@ from qindex.store.datasets import Datasets, StoredDataset, block_count, reportin
 
 FORMAT_VERSION = 2
 
-# A file up to this size is read and verified whole, which takes a few milliseconds. It then does
-# not matter what happens to the file.
+# A file up to this size is read and verified whole, which takes a few milliseconds. Later changes
+# to the file then cannot affect the open index.
 READ_WHOLE_BYTES = 1 << 25
 _CHECKSUMS = "checksums"
 _ALIGNMENT = 64
 
 
 class Header(NamedTuple):
-    """The digest differs between any two files with different contents."""
+    """The format version, and a hash of the file's contents."""
 
     version: int
     digest: int
@@ -46,7 +46,7 @@ class IndexFile(NamedTuple):
 
 
 def write_file(file: IO[bytes], datasets: Datasets) -> int:
-    """Returns the file's digest."""
+    """Write the datasets and their checksums, and return the file's digest."""
     arrays = {name: datasets[name].unverified for name in sorted(datasets)}
     checksums = np.concatenate([datasets[name].checksums() for name in arrays])
     digest = _digest(arrays, checksums)
@@ -65,7 +65,7 @@ def read_header(path: Path) -> Header:
 
 
 def open_file(path: Path) -> IndexFile:
-    """Open a file of the current format. Of an older one, only the header is given."""
+    """Open a file of the current format. For an older format, only the header is returned."""
     with _opened(path) as (file, root):
         header = _header(root)
         if header.version != FORMAT_VERSION:
@@ -149,7 +149,7 @@ def _view(contents: U8, dataset: Any) -> NDArray[Any]:
 
 
 def _plain_datasets(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every dataset. Refuses each way that HDF5 has of reaching outside the file."""
+    """Yield every dataset. Links and external storage are rejected: they can read other files."""
     for name in group:
         if not isinstance(group.get(name, getlink=True), h5py.HardLink):
             raise ValueError(f"/{prefix}{name} is a link")

@@ -15,7 +15,7 @@ from qindex.store.shard import Shard, ShardFile
 
 
 def write_commit(commit: Commit, path: Path, staging: Staging) -> tuple[Commit, int]:
-    """Put any new shards in place, then replace the index file. Returns its digest too."""
+    """Publish any new shards and replace the index file. Returns the commit and the digest."""
     with step("Saving"):
         if commit.shard_calls is not None:
             shards = staging.publish([ref.shard for ref in commit.shards])
@@ -49,7 +49,7 @@ def encode_commit(commit: Commit) -> dict[str, Dataset]:
 
 
 def decode_commit(path: Path, file: IndexFile) -> Commit:
-    """Shards with files of their own are not opened yet."""
+    """Decode an index file. Shards that have their own files are opened later, on first use."""
     if schema.IDS.name in file.datasets:
         raise IndexFileError(f"{path} is one shard of an index; open the file beside its folder")
     with reporting_damage(path):

@@ -219,7 +219,7 @@ CONFIDENCE = Optional(
 ROOT: list[Codec[Any]] = [MANIFEST, MODEL, CONFIDENCE]
 
 
-# The group /weights/N: what the model changes about shard N.
+# The group /weights/N: the data about shard N that depends on the model.
 
 TERM_NUMBERS = Array("term_numbers", np.int64, stored_as=np.int32)
 NORMS = Group(

@@ -1,4 +1,4 @@
-"""A shard: some calls, and everything about them that does not depend on the other shards."""
+"""A shard: some calls with their text, forward index, postings and sketches."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -65,7 +65,7 @@ class Shard:
         return cls(size, _Contents(under(group, file.datasets), path, file))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A shard with its own file travels to a worker as the file's name."""
+        """A shard with its own file is pickled as a reference to that file."""
         return Shard, (self.size, self.file or _Contents(self.datasets), self.live)
 
     def __len__(self) -> int:
@@ -87,7 +87,7 @@ class Shard:
 
     @cached_property
     def ids(self) -> Objects:
-        """An id for each row, and a last one for row -1."""
+        """Each row's id, then an empty string so that the padding row -1 can be looked up."""
         ids = self.read(schema.IDS, lambda ids: len(ids) == self.size)
         return np.array([*ids, ""], object)
 
@@ -141,7 +141,7 @@ class Shard:
         return np.arange(self.size) if self.live is None else np.flatnonzero(self.live)
 
     def find(self, ids: Iterable[str]) -> dict[str, int]:
-        """The rows of those of these ids that are here."""
+        """Map each id to its live row. Ids that are not in this shard are left out."""
         return {id_: self._rows[id_] for id_ in ids if id_ in self._rows}
 
     def call_labels(self, rows: I64) -> CallLabels:
@@ -167,7 +167,7 @@ class Shard:
 
     @cached_property
     def texts(self) -> TextBlocks:
-        """Read it through `verify_text`."""
+        """The compressed text, not yet verified. Pass `verify_text` to the methods that read it."""
         return self.read(schema.TEXTS, lambda texts: texts.has_rows(self.size))
 
     def verify_text(self, start: int, stop: int) -> None:
@@ -201,7 +201,7 @@ class Shard:
 
     @cached_property
     def sketches(self) -> Sketches | None:
-        """None, or for too few rows, until the shard has been part of a commit."""
+        """The sketches. Before the shard is committed, they may be None or lack the last rows."""
         return self.read(schema.SKETCHES, lambda each: each is None or len(each) <= self.size)
 
     def verify_rows(self, start: int, stop: int) -> None:

@@ -96,7 +96,7 @@ class TextWriter:
         """Append some ascending rows of other blocks. `id_hashes` covers all their rows."""
         for block, positions in blocks.runs(rows):
             first, stop = blocks.row_offsets[block : block + 2].tolist()
-            # The last block ended because the calls did, so more may belong in it.
+            # The last block may have been cut short by the end of the input, so never copy it.
             is_whole = len(positions) == stop - first and block < len(blocks.offsets) - 2
             if is_whole and not self._lines:
                 self._add_block(blocks.frame(block, verify), len(positions))
@@ -127,6 +127,6 @@ class TextWriter:
 
 
 def _plain(turn: Turn) -> Turn:
-    """A turn that JSON can hold: without lone surrogates, and without numpy's types."""
+    """The turn without numpy's types, and with lone surrogates in its text replaced."""
     start, end = (None if time is None else float(time) for time in (turn.start, turn.end))
     return Turn("".join(turn.speaker), turn.text.encode(errors="replace").decode(), start, end)
