@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from qindex.summary import Summary
     from qindex.text_search import search_text
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Call",
