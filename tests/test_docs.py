@@ -99,7 +99,9 @@ def test_the_cluster_commands_run_in_turn(among_props, cli):
     assert printed[1] == printed[2] != ""
 
 
-@pytest.mark.parametrize("page", ["discover.md", "python.md", "systems.md", "upkeep.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "discover.md", "python.md", "systems.md", "upkeep.md"]
+)
 def test_python_examples_run(among_props, page):
     if page == "python.md":
         Path("calls.h5").unlink()
