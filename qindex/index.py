@@ -22,6 +22,7 @@ from qindex.inputs import Calls, NewCalls, as_calls, as_ids, as_new_calls
 from qindex.options import QueryKeywords, QueryOptions, Search
 from qindex.persistence import Saved, check_replaceable, read_index
 from qindex.query import IndexSearcher, PreparedQuery, find
+from qindex.reader import IndexReader
 from qindex.results import Change, Found, Result
 from qindex.runtime.arrays import Bools
 from qindex.runtime.threads import using_threads
@@ -158,21 +159,21 @@ class Index:
             InputError: an item is neither text nor a call.
             UsageError: an option or a condition is not valid.
         """
-        prepared = self.ask(
-            top=top,
-            search=search,
-            where=where,
-            max_distance=max_distance,
-            explain=explain,
-            spans=spans,
-            partial=partial,
-            k=k,
-            vote=vote,
-            recall=recall,
-            target_accuracy=target_accuracy,
-            review_rate=review_rate,
-        )
         with using_threads(threads):
+            prepared = self.ask(
+                top=top,
+                search=search,
+                where=where,
+                max_distance=max_distance,
+                explain=explain,
+                spans=spans,
+                partial=partial,
+                k=k,
+                vote=vote,
+                recall=recall,
+                target_accuracy=target_accuracy,
+                review_rate=review_rate,
+            )
             return list(prepared.answer(calls))
 
     def query_stored(
@@ -486,13 +487,21 @@ def editing(
 
 
 def _write(commit: Commit, path: Path, staging: Staging) -> Saved:
-    """Write a commit. Then remove from the review store any call that is no longer indexed."""
+    """Write a commit, and keep the workbench's review store in step with it."""
     from qindex.review_store import ReviewStore  # imported late, to keep queries fast to start
 
+    reviews = ReviewStore(path)
+    if not reviews.path.exists():
+        return Saved(*write_commit(commit, path, staging))
+    # Erasure comes first, so that a kill between the two steps leaves no erased call behind.
+    reviews.erase_removed(_finder(commit))
     saved = Saved(*write_commit(commit, path, staging))
-    if (reviews := ReviewStore(path)).path.exists():
-        reviews.sync(Index(saved.commit).searcher().reader.find)
+    reviews.mark_stored(_finder(saved.commit))
     return saved
+
+
+def _finder(commit: Commit) -> Callable[[list[str]], dict[str, int]]:
+    return IndexReader([ref.shard for ref in commit.shards], Executor()).find
 
 
 def _writer(*arguments: Any) -> "Writer":

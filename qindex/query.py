@@ -262,7 +262,7 @@ class PreparedQuery:
             model,
             transcripts,
             leaders,
-            classify=self._score_parts,
+            classify=lambda parts, of: self._score_parts(parts, row_filter.for_queries(of)),
             quote=self.explain,
         )
 
@@ -271,18 +271,19 @@ class PreparedQuery:
         found = self._searcher.search(query, self._efforts, row_filter)
         return self._searcher.neighbours(found, self.top, self._voters, self._model)
 
-    def _score_parts(self, parts: Transcripts) -> F64:
+    def _score_parts(self, parts: Transcripts, row_filter: RowFilter) -> F64:
         """Theme scores for parts of calls.
 
         With a linear model and no filter, the search is skipped, because that model alone is as
-        accurate.
+        accurate. It is not used for a stored call, because it has learnt that call's label.
         """
         model = self._model
-        scores = model.scores(parts, model.count(parts))
+        is_stored = len(row_filter.keys) > 0
+        scores = None if is_stored else model.scores(parts, model.count(parts))
         if model.linear and scores is not None and not self.is_filtered:
             return scores
         queries = Queries.encode(parts, model)
-        near = self._neighbours(queries, self._filter)
+        near = self._neighbours(queries, row_filter)
         settings = queries.vote_settings(self.settings)
         vote = near.calls.poll(near.voters.first(settings.k), scores, settings)
         return among_voters(vote).shares if self.is_filtered else vote.totals
@@ -307,9 +308,14 @@ def filter_and_search(
 ) -> tuple[RowFilter, Search]:
     """The row filter for `where`, and the kind of search to run.
 
-    A filtered search is always exact, so that it finds the true neighbours at any selectivity.
+    A filtered search is exact, so that it finds the true neighbours at any selectivity. The one
+    exception is "approx" with a filter that most calls pass, where the measured recall still holds.
     """
-    return (RowFilter(searcher.reader.matching(where)), "exact") if where else (NO_FILTER, search)
+    if not where:
+        return NO_FILTER, search
+    allowed = searcher.reader.matching(where)
+    is_broad = 2 * np.count_nonzero(allowed) > len(allowed)
+    return RowFilter(allowed), "approx" if search == "approx" and is_broad else "exact"
 
 
 def effort_for(trials: tuple[Trial, ...], k: int, search: Search, recall: float) -> Effort | None:

@@ -239,20 +239,30 @@ class ReviewStore:
             # A batch is named after its file, and the name of a one-call file is the call's id.
             db.execute("DELETE FROM batches WHERE number NOT IN (SELECT batch FROM items)")
 
-    def sync(self, find: Callable[[list[str]], Container[str]]) -> None:
-        """Catch up with a commit. Call it while holding the index's lock.
+    def erase_removed(self, find: Callable[[list[str]], Container[str]]) -> None:
+        """Erase the calls that the index had and no longer has. Hold the index's lock.
 
         Args:
-            find: given some ids, returns those that the index now has.
+            find: given some ids, returns those that the index has.
         """
+        ids = self._ids(stored=True)
+        found = find(ids)
+        self.erase([id_ for id_ in ids if id_ not in found])
+
+    def mark_stored(self, find: Callable[[list[str]], Container[str]]) -> None:
+        """Drop the copies of calls that the index now has. Hold the index's lock."""
+        ids = self._ids(stored=False)
+        found = find(ids)
         with self._writing() as db:
-            rows = db.execute("SELECT DISTINCT id, stored FROM items").fetchall()
-            found = find([id_ for id_, _ in rows])
             db.executemany(
                 "UPDATE items SET stored = TRUE, call = NULL WHERE id = ?",
-                ([id_] for id_, was_stored in rows if not was_stored and id_ in found),
+                ([id_] for id_ in ids if id_ in found),
             )
-        self.erase([id_ for id_, was_stored in rows if was_stored and id_ not in found])
+
+    def _ids(self, *, stored: bool) -> list[str]:
+        with self._reading() as db:
+            rows = db.execute("SELECT DISTINCT id FROM items WHERE stored = ?", [stored])
+            return [id_ for (id_,) in rows]
 
     def _items(self, condition: str, *values: object) -> list[Item]:
         columns = "number, id, label, suggested, call, result"

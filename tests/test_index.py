@@ -152,6 +152,18 @@ def test_the_recall_target_holds_at_each_depth(sample, k):
     assert recall(found, sample.search(queries, k, "exact")) >= 0.97
 
 
+def test_the_recall_target_holds_for_queries_of_five_words(sample):
+    queries = sample.encode(" ".join(c.text.split()[20:25]) for c in sample_calls(500, seed=1))
+    found = sample.search(queries, 10, "approx")
+    assert found.search == "approx"
+    assert recall(found, sample.search(queries, 10, "exact")) >= 0.97
+
+
+def test_a_small_index_is_a_small_file(tmp_path):
+    qindex.build(sample_calls(400), "weighted").save(tmp_path / "calls.h5")
+    assert (tmp_path / "calls.h5").stat().st_size < 1_000_000
+
+
 def test_copies_do_not_flatter_the_calibration():
     calls = [
         Call(f"{c.id}/{copy}", c.label, c.turns) for c in sample_calls(700) for copy in range(3)

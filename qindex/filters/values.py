@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -74,6 +74,8 @@ class ValueIndex:
         for code, item in zip(self._codes.tolist(), self._items, strict=True):
             key = ("bool", str(item).lower()) if isinstance(item, bool) else _key(item)
             codes[key].append(code)
+            if _is_fraction(key):
+                codes[key, _decimal_places(item, key)].append(code)
             if isinstance(key, datetime):
                 codes[key.date()].append(code)  # a date matches every time on that day
         return codes
@@ -82,7 +84,8 @@ class ValueIndex:
     def _magnitudes(self) -> _Magnitudes:
         table = np.full((3, len(self._items)), np.nan)
         for at, item in enumerate(self._items):
-            value = magnitude(str(item).strip())
+            key = _key(item)
+            value = float(key) if isinstance(key, Decimal) else magnitude(str(item).strip())
             if isinstance(value, date):
                 table[1, at] = value.toordinal()
                 table[2, at] = value.timestamp() if isinstance(value, datetime) else np.nan
@@ -112,7 +115,20 @@ def _items(value: Any) -> Iterator[Any]:
 
 
 def _wanted_keys(value: Any) -> tuple[Hashable, ...]:
-    return _key(value), ("bool", str(value).lower())
+    key = _key(value)
+    if _is_fraction(key) and isinstance(value, str):
+        # As text, 1.1 and 1.10 can be two codes. Each still equals the stored number 1.1.
+        return (key, _decimal_places(value, key)), (key, None)
+    return key, ("bool", str(value).lower())
+
+
+def _is_fraction(key: Hashable) -> TypeGuard[Decimal]:
+    return isinstance(key, Decimal) and key != key.to_integral_value()
+
+
+def _decimal_places(value: Any, key: Decimal) -> int | None:
+    """How many decimals a text was written with, or None for a value that is not text."""
+    return -int(key.as_tuple().exponent) if isinstance(value, str) else None
 
 
 def _key(value: Any) -> Hashable:

@@ -21,8 +21,9 @@ from qindex.spans.viterbi import (
 from qindex.spans.windows import Windows, cut_windows, excerpts
 from qindex.text.transcripts import Transcripts
 
-# Gives scores of shape (calls, themes), on the scale of the totals of a vote.
-Classify = Callable[[Transcripts], F64]
+# Takes parts of calls, and the call that each is from. Gives scores of shape (parts, themes), on
+# the scale of the totals of a vote.
+Classify = Callable[[Transcripts, I64], F64]
 
 # The thresholds were chosen on the development splits. A gain is in naive Bayes units.
 _MIN_PROPOSED_GAIN = 1.5
@@ -165,7 +166,7 @@ def _classify_parts(
         parts = (calls * states.shape[1] + best_paths(emissions, states))[chosen]
         distinct, sizes = np.unique_counts(parts)
         grouped = windows.regroup(chosen[np.argsort(parts, kind="stable")], offsets_of(sizes))
-        found = classify(excerpts(transcripts, grouped))
+        found = classify(excerpts(transcripts, grouped), distinct // states.shape[1])
         scores[distinct] = found - _background(found)
     return scores.reshape(*states.shape, theme_count)
 

@@ -25,6 +25,7 @@ from qindex.store.shard import Shard, ShardFile
 # Nothing else is read from the folder or deleted from it, whatever an index file says.
 SHARD_NAME = re.compile(r"[0-9a-f]{32}\.h5")
 _STAGING = "staging-"
+_FIRST_STAGING = f"{_STAGING}first-"  # of a build into a place that held no index
 
 
 def folder_of(path: Path) -> Path:
@@ -83,7 +84,8 @@ def writing(path: Path, sharded: bool) -> Iterator[Staging]:
     """
     with locked(path):
         clean_up(path)
-        folder = folder_of(path) / f"{_STAGING}{uuid4().hex}"
+        prefix = _STAGING if path.exists() or shards_beside(path) else _FIRST_STAGING
+        folder = folder_of(path) / f"{prefix}{uuid4().hex}"
         if not sharded and not folder.parent.is_dir():
             yield Staging(folder, None)
             return
@@ -139,8 +141,10 @@ def _staging_folders(path: Path) -> list[Path]:
 
 
 def _delete_unnamed(path: Path) -> None:
-    with suppress(IndexFileError):  # if the index file is unreadable, keep every shard
-        names = _named_shards(path) if path.exists() else set()
+    is_first = any(folder.name.startswith(_FIRST_STAGING) for folder in _staging_folders(path))
+    # If the index file is unreadable, or was moved away, keep every shard.
+    with suppress(IndexFileError):
+        names = set() if is_first and not path.exists() else _named_shards(path)
         for file in shards_beside(path):
             if file.name not in names:
                 file.unlink()

@@ -8,7 +8,7 @@ from support.indexes import contents
 
 import qindex
 from qindex import Call, Turn
-from qindex.errors import InputError, UsageError
+from qindex.errors import IndexFileError, InputError, UsageError
 from qindex.sample import sample_calls
 from qindex.store.folder import shards_beside
 
@@ -137,3 +137,15 @@ def test_writers_take_turns_and_readers_go_on(path, calls):
     assert {call.id for call in qindex.load(path).calls()} == {call.id for call in calls[1:170]}
     assert loaded.query(calls[0]) == before
     assert unloaded.query(calls[0]) == qindex.load(path).query(calls[0]) != before
+
+
+def test_the_shards_outlive_an_index_file_that_was_moved_away(path):
+    index, shards = qindex.load(path), shards_beside(path)
+    moved = path.rename(path.with_name("moved.h5"))
+    with pytest.raises(IndexFileError):
+        index.add([SECRET], new_themes=True)
+    (shards[0].parent / "staging-of-a-killed-writer").mkdir()
+    with pytest.raises(IndexFileError):
+        qindex.load(path)
+    assert shards_beside(path) == shards
+    assert len(qindex.load(moved.rename(path))) == 150

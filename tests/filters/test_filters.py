@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from support.indexes import call
 
 import qindex
 from qindex.errors import InputError, UsageError
+from qindex.evaluation.metrics import recall
 from qindex.sample import sample_calls
 
 FACTS = {
@@ -99,6 +101,9 @@ CUSTOMERS = {
     "i": {"customer_id": "1,077"},
     "j": {"customer_id": 123456789012345671},
     "k": {"customer_id": "123456789012345672"},
+    "l": {"customer_id": "1.1"},
+    "m": {"customer_id": "1.10"},
+    "n": {"customer_id": 1.1},
 }
 
 
@@ -109,6 +114,10 @@ CUSTOMERS = {
         ("customer id=77.0", "abcdef"),
         ({"Customer ID": 77}, "abcdef"),
         ("customer_id=077", "g"),
+        ("customer_id=1.1", "ln"),
+        ("customer_id=1.10", "mn"),
+        ({"customer_id": 1.1}, "lmn"),
+        ("customer_id=1000..2000", "i"),
         ("customer_id=1077", "i"),
         ("customer_id=1,077", "i"),
         ("customer_id=123456789012345671", "j"),
@@ -130,8 +139,9 @@ def numbered(request):
     return qindex.build(calls, request.param)
 
 
-@pytest.mark.parametrize("kept", [0, 1, 10, 30, 100, 500, SIZE])
-@pytest.mark.parametrize("search", ["exact", "approx"])
+@pytest.mark.parametrize(
+    ("kept", "search"), [*product([0, 1, 10, 30, 100, 500], ["exact", "approx"]), (SIZE, "auto")]
+)
 def test_a_filter_gives_the_nearest_that_pass_at_any_selectivity(numbered, kept, search):
     queries = numbered.encode(sample_calls(20, seed=1))
     passing = {stored.id for stored in sample_calls(kept)}
@@ -139,6 +149,14 @@ def test_a_filter_gives_the_nearest_that_pass_at_any_selectivity(numbered, kept,
     expected = [[id_ for id_ in row if id_ in passing][:10] for row in everything]
     assert max(map(len, expected)) == min(kept, 10)
     assert numbered.search(queries, 10, search, where=f"number<{kept}").ids == expected
+
+
+def test_approximate_search_takes_a_filter_that_most_calls_pass(numbered):
+    queries = numbered.encode(sample_calls(200, seed=1))
+    found = numbered.search(queries, 10, "approx", where="number<600")
+    assert found.search == "approx"
+    assert {id_ for row in found.ids for id_ in row} <= {stored.id for stored in sample_calls(600)}
+    assert recall(found, numbered.search(queries, 10, "exact", where="number<600")) >= 0.97
 
 
 def test_only_calls_that_pass_vote(numbered):

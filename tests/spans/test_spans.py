@@ -119,3 +119,11 @@ def test_the_command_draws_a_timeline_and_writes_json(path, run, make, tmp_path)
     themes = json.loads(run("query", path, calls, "--spans", "--format", "jsonl").out)["themes"]
     (span,) = next(theme["spans"] for theme in themes if theme["label"] == "fares")
     assert span.items() >= {"first_turn": 6, "last_turn": 9, "start": 30, "end": 49}.items()
+
+
+@pytest.mark.parametrize("system", ["weighted", "fused"])
+def test_a_stored_call_does_not_vote_on_its_own_parts(train, make, system):
+    mislabelled = replace(make.call(*TWO), label="works", other_labels=())
+    index = qindex.build([*train, mislabelled], system, k=1)
+    (result,) = index.query_stored(mislabelled.id, spans=True)
+    assert places(result) == {"lost": [(0, 5)], "fares": [(6, 9)]}
