@@ -28,7 +28,7 @@ from qindex.runtime.arrays import F64, I64, U64, batches
 from qindex.runtime.progress import step
 from qindex.runtime.threads import in_parallel
 from qindex.search.approximate import Effort
-from qindex.search.autotune import Trial, choose_effort
+from qindex.search.autotune import choose_effort
 from qindex.search.row_filter import NO_FILTER, RowFilter
 from qindex.search.searcher import TopK
 from qindex.search.topk import Work
@@ -36,12 +36,13 @@ from qindex.shard_search import Hits, OpenShard, ShardQuery, ShardResults
 from qindex.spans.openings import Openings, fit_openings
 from qindex.spans.segmentation import Leaders
 from qindex.spans.timeline import with_seconds, with_spans
-from qindex.store.commit import Commit
+from qindex.store.commit import Commit, ShardRef
 from qindex.text.transcripts import Transcripts
 
 _BATCH = 256
 # "auto" uses approximate search only if it costs at most this fraction of exact search.
 _WORTH_APPROXIMATING = 0.8
+_FEWEST_CALLS_TO_APPROXIMATE = 1_000  # below this, it would save only microseconds
 
 
 class Neighbours(NamedTuple):
@@ -106,7 +107,7 @@ class IndexSearcher:
     def efforts(self, k: int, search: Search, recall: float) -> list[Effort | None]:
         """For each shard, the effort of approximate search, or None to search it exactly."""
         if (key := (k, search, recall)) not in self._efforts:
-            self._efforts[key] = [effort_for(ref.trials, *key) for ref in self.commit.shards]
+            self._efforts[key] = [effort_for(ref, *key) for ref in self.commit.shards]
         return self._efforts[key]
 
     def search(
@@ -318,12 +319,14 @@ def filter_and_search(
     return RowFilter(allowed), "approx" if search == "approx" and is_broad else "exact"
 
 
-def effort_for(trials: tuple[Trial, ...], k: int, search: Search, recall: float) -> Effort | None:
+def effort_for(ref: ShardRef, k: int, search: Search, recall: float) -> Effort | None:
     """The approximate-search parameters for one shard, or None for exact search.
 
     Even "approx" falls back to exact search if no measured effort reaches the recall.
     """
-    choice = None if search == "exact" else choose_effort(trials, k, recall)
+    if search == "exact" or (search == "auto" and ref.shard.size < _FEWEST_CALLS_TO_APPROXIMATE):
+        return None
+    choice = choose_effort(ref.trials, k, recall)
     if choice is None or (search == "auto" and choice.cost > _WORTH_APPROXIMATING):
         return None
     return choice.effort

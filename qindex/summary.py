@@ -76,7 +76,7 @@ def summarise(commit: Commit, reader: IndexReader) -> Summary:
     chunks = stats.best_terms(_BEST_TERMS, has_weight & is_chunk)
     shown = {term for best in (words, chunks) for terms in best.values() for term in terms}
     spell = stored_spellings(reader, (stats.terms[term] for term in shown)).spell
-    efforts = [effort_for(ref.trials, settings.k, "auto", settings.recall) for ref in commit.shards]
+    efforts = [effort_for(ref, settings.k, "auto", settings.recall) for ref in commit.shards]
     targets = settings.target_accuracy, settings.review_rate
     return Summary(
         format_version=commit.format_version,

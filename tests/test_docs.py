@@ -8,6 +8,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import openpyxl
 import pytest
 
@@ -63,9 +64,10 @@ def props(tmp_path_factory):
         for number, call in enumerate(sample_calls(200), 350)
     ]
     stored, new = calls[:160], calls[160:]
-    for name in ("calls", "train", "dev", "test", "monday", "new", "new-calls"):
+    files = {"calls": stored, "train": stored, "dev": new[:20], "test": new[20:]}
+    for name in (*files, "monday", "new", "new-calls"):
         (folder / name).mkdir()
-        write_calls(stored if name in ("calls", "train") else new, folder / name / "calls.jsonl")
+        write_calls(files.get(name, new), folder / name / "calls.jsonl")
         shutil.copy(folder / name / "calls.jsonl", folder / f"{name}.jsonl")
     labels, workbook = [("id", "label"), *((c.id, c.label) for c in stored)], openpyxl.Workbook()
     for row in labels:
@@ -74,7 +76,10 @@ def props(tmp_path_factory):
     for name in ("labels.csv", "corrections.csv"):
         (folder / name).write_text("\n".join(map(",".join, labels)))
     (folder / "transit.toml").write_text(fenced("systems.md", "toml")[0])
-    qindex.build(stored).save(folder / "calls.h5")
+    index = qindex.build(stored)
+    index.save(folder / "calls.h5")
+    results = index.query(new, spans=True)
+    (folder / "themes.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(results))
     return folder
 
 

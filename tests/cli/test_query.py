@@ -179,7 +179,8 @@ def test_a_csv_that_was_cut_short_is_not_results(folder, run):
 
 
 def test_a_review_sheet_is_masked(folder, run):
-    run("query", "calls.h5", "--text", "zebra 5500 0055 5555 5559", "--review", "sheet.csv")
+    text = "zebra 5500 0055 5555 5559"
+    run("query", "calls.h5", "--text", text, "--review", "sheet.csv", "--review-rate", 0.9)
     assert '"zebra MASKED_NUMBER"' in Path("sheet.csv").read_text("utf-8")
 
 

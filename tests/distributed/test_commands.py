@@ -15,7 +15,8 @@ def test_build_on_local_workers_then_query_on_a_cluster(cli, calls_file, cluster
     path, on_cluster = tmp_path / "appels-é.h5", ("--cluster", cluster.scheduler.address)
     built = cli("build", calls_file, "-o", path, "--cluster", "local")
     assert built.stdout == ""
-    assert [line[:5] for line in built.stderr.splitlines()] == ["Wrote", "Calls"]  # and no log
+    first_words = [line.split()[0] for line in built.stderr.splitlines()]
+    assert first_words == ["Wrote", "Masked", "Calls"]  # and no log
 
     test = list(sample_calls(5, seed=1))
     write_calls(test, tmp_path / "test.jsonl")

@@ -27,7 +27,7 @@ def test_query_gives_a_json_line_for_each_call_in_order(cli, built):
     assert first.keys() >= {"id", "label", "confidence", "status", "votes", "neighbors", "metadata"}
     assert [n.keys() >= {"id", "label", "distance"} for n in first["neighbors"]] == [True] * 3
     assert first["metadata"] == calls[0].metadata
-    assert "exact" in done.stderr or "approx" in done.stderr
+    assert done.stderr == ""
 
 
 def test_info_and_evaluate(cli, built):
@@ -42,7 +42,8 @@ def test_info_and_evaluate(cli, built):
     assert report["approx"]["recall"] > 0.95
     assert 0 < report["approx"]["p50_ms"] <= report["approx"]["p95_ms"]
     assert {point["shortlists"] for point in report["sweep"]} == {"faiss", "words", "both"}
-    assert "80 calls against 320" in cli("evaluate", "calls.h5", "--sweep", cwd=built).stdout
+    printed = cli("evaluate", "calls.h5", "--sweep", cwd=built).stdout
+    assert "80 calls scored against 320" in printed
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_info_and_evaluate(cli, built):
         ("build train.jsonl", 2, "-o calls.h5"),
         ("build train.jsonl -o nowhere/calls.h5", 1, "nowhere"),
         ("build train.jsonl -o calls.h5 --force --set spread=2", 2, "spread"),
-        ("build train.jsonl train.jsonl -o calls.h5 --force", 1, "train.jsonl line 1"),
+        ("build train.jsonl again.jsonl -o calls.h5 --force", 1, "again.jsonl line 1"),
         ("build bad.jsonl -o calls.h5 --force", 1, "bad.jsonl line 2"),
         ("build missing.jsonl -o calls.h5 --force", 1, "missing.jsonl"),
         ("query missing.h5 --text hello", 1, "missing.h5"),
@@ -62,6 +63,7 @@ def test_info_and_evaluate(cli, built):
 )
 def test_a_mistake_gets_one_line_and_loses_nothing(cli, built, arguments, code, message):
     (built / "bad.jsonl").write_text('{"id": "1", "label": "a", "text": "hello"}\n{"id": \n')
+    (built / "again.jsonl").write_text(json.dumps({"id": next(sample_calls(1)).id, "text": "hi"}))
     before = {path: path.read_bytes() for path in built.iterdir()}
     (line,) = cli(*arguments.split(), code=code, cwd=built).stderr.splitlines()
     assert message in line

@@ -146,6 +146,6 @@ def test_chunks_can_be_terms_of_a_quaternion_index(train):
 def test_speaker_segments_are_each_sides_halves(train):
     call = Call("1", None, [Turn("customer", "c d"), Turn("agent", "a b"), Turn("customer", "c d")])
     counted = qindex.build(train, segments="speaker").encode(call).quaternions
-    patterns = counted.patterns[counted.code, :4].tolist()
+    patterns = (counted.units[counted.code] > 0).astype(int).tolist()
     found = dict(zip((counted.terms[term] for term in counted.term), patterns, strict=True))
     assert found == {"a": [1, 0, 0, 0], "b": [0, 1, 0, 0], "c": [0, 0, 1, 1], "d": [0, 0, 1, 1]}
