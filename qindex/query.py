@@ -27,7 +27,7 @@ from qindex.results import Found, Result
 from qindex.runtime.arrays import F64, I64, U64, batches
 from qindex.runtime.progress import step
 from qindex.runtime.threads import in_parallel
-from qindex.search.approximate import Effort
+from qindex.search.approximate import Effort, Shortlist
 from qindex.search.autotune import choose_effort
 from qindex.search.row_filter import NO_FILTER, RowFilter
 from qindex.search.searcher import TopK
@@ -43,6 +43,8 @@ _BATCH = 256
 # "auto" uses approximate search only if it costs at most this fraction of exact search.
 _WORTH_APPROXIMATING = 0.8
 _FEWEST_CALLS_TO_APPROXIMATE = 1_000  # below this, it would save only microseconds
+# From this size, asking FAISS for every query costs less than scanning twice for the hard ones.
+_FEWEST_CALLS_FOR_FAISS_FIRST = 75_000
 
 
 class Neighbours(NamedTuple):
@@ -329,6 +331,8 @@ def effort_for(ref: ShardRef, k: int, search: Search, recall: float) -> Effort |
     choice = choose_effort(ref.trials, k, recall)
     if choice is None or (search == "auto" and choice.cost > _WORTH_APPROXIMATING):
         return None
+    if isinstance(choice.effort, Shortlist) and ref.shard.size >= _FEWEST_CALLS_FOR_FAISS_FIRST:
+        return choice.effort._replace(faiss_for_all=True)
     return choice.effort
 
 

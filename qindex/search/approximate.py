@@ -31,6 +31,7 @@ class Shortlist(NamedTuple):
     scan: ScanParams
     probes: int
     faiss_candidates: int
+    faiss_for_all: bool = False  # and not only for the hard queries
 
     @classmethod
     def for_depth(cls, k: int, margin: float, hard_below: float) -> "Shortlist":
@@ -116,7 +117,14 @@ class ApproximateSearcher:
                 return self.ivfpq.search(sketch(query_ids), effort.probes, count)
 
             shortlister = shortlist if count else None
-            top, work = searcher.search(queries, depth, row_filter, effort.scan, shortlister)
+            top, work = searcher.search(
+                queries,
+                depth,
+                row_filter,
+                effort.scan,
+                shortlister,
+                shortlist_all=effort.faiss_for_all,
+            )
         return top.first(k) if k < depth else top, work
 
     @property

@@ -115,24 +115,32 @@ class Searcher:
         row_filter: RowFilter,
         params: ScanParams,
         shortlister: Shortlister | None = None,
+        *,
+        shortlist_all: bool = False,
     ) -> tuple[TopK, Work]:
         """The k nearest calls of each query, and the work that all the queries took.
 
-        `shortlister` gives further candidates for the queries that turn out to be hard.
+        `shortlister` gives further candidates for the queries that turn out to be hard, which are
+        then searched again. With `shortlist_all`, it gives them for every query from the start.
         """
 
         def fill(query_ids: I64, heaps: I64) -> Work:
-            nothing = np.empty((len(query_ids), 0), np.int64)
-            work, is_hard = self.run(
-                Request(queries, query_ids, row_filter, params, nothing, heaps)
+            request = Request(
+                queries,
+                query_ids,
+                row_filter,
+                params,
+                np.empty((len(query_ids), 0), np.int64),
+                heaps,
             )
+            if shortlist_all and shortlister:
+                return self.run(request._replace(shortlists=shortlister(query_ids)))[0]
+            work, is_hard = self.run(request)
             if not (work.hard and shortlister):
                 return work
             hard = query_ids[is_hard]
             before, heaps[hard] = heaps[hard], EMPTY
-            again, _ = self.run(
-                Request(queries, hard, row_filter, params, shortlister(hard), heaps)
-            )
+            again, _ = self.run(request._replace(query_ids=hard, shortlists=shortlister(hard)))
             pairs = zip(heaps[hard].tolist(), before.tolist(), strict=True)
             gained = sum(len({*new} - {*old, EMPTY}) for new, old in pairs)
             return Work(*np.add(work, again).tolist())._replace(hard=len(hard), from_faiss=gained)
