@@ -18,6 +18,7 @@ from qindex.runtime.kernels import kernel
 from qindex.search.dense import nearest_embeddings
 from qindex.search.inverted_index import InvertedIndex
 from qindex.search.query_table import QueryTable, exact_sum, load, unload
+from qindex.search.rerank import SCORE_STEPS
 from qindex.search.row_filter import RowFilter
 from qindex.search.searcher import Searcher, TopK
 from qindex.search.topk import EXACT, Work
@@ -25,7 +26,6 @@ from qindex.search.topk import EXACT, Work
 _GROWTH = 4  # the lists start at this multiple of k, and grow by it in each round
 _CANDIDATES_AT_ONCE = 1 << 16
 _FLOAT16_ERROR = 1.5e-3  # bound on the error of a cosine computed from float16 vectors
-_STEPS = float(1 << 30)  # similarities are rounded as in `rerank`, so that equal ones tie
 
 # Takes queries, k and a filter, and searches by words alone.
 WordSearch = Callable[[Vectors, int, RowFilter], tuple[TopK, Work]]
@@ -122,7 +122,8 @@ class HybridSearcher(NamedTuple):
         table = QueryTable.empty(len(index.postings.frequencies), _most_terms(queries))
         _fill_word_scores(index, queries, table, rows, word_scores)
         dense_scores = dense_similarities(self.embeddings, dense.embeddings, rows)
-        scores = np.rint(((1 - weight) * word_scores + weight * dense_scores) * _STEPS) / _STEPS
+        combined = (1 - weight) * word_scores + weight * dense_scores
+        scores = np.rint(combined * SCORE_STEPS) / SCORE_STEPS  # so that equal scores tie
 
         order = np.lexsort((index.ranks[rows], -scores))[:, :k]
         rows, scores = np.take_along_axis(rows, order, 1), np.take_along_axis(scores, order, 1)

@@ -18,7 +18,7 @@ from qindex.search.select import cutoff, replace_smallest
 # A heap item is one integer that sorts as neighbours do: by similarity, then by rank reversed.
 # The similarity is rounded to 2⁻³⁰, so that sums which are mathematically equal do tie.
 EMPTY = -1
-_STEPS = float(1 << 30)
+SCORE_STEPS = float(1 << 30)
 _RANKS = 1 << 32
 
 _SMALLEST_BOUND = 1e-30
@@ -56,7 +56,7 @@ def rerank(
             total, shared = exact_sum(table, queries, calls, row, measure, index.closeness)
             terms = query_terms + calls.term_counts[row]
             score = similarity(measure.normalisation, total, shared, terms, measure.vocabulary_size)
-            key = int(min(score, 1.0) * _STEPS + 0.5) * _RANKS + _RANKS - 1 - index.ranks[row]
+            key = int(min(score, 1.0) * SCORE_STEPS + 0.5) * _RANKS + _RANKS - 1 - index.ranks[row]
             if shared and key > heap[0]:
                 replace_smallest(heap, key)
 
@@ -64,7 +64,7 @@ def rerank(
 @inline
 def threshold_of(heap: I64, query_terms: float) -> float:
     """The k-th best score, lowered to allow for float32 error in the upper bounds."""
-    return float((heap[0] >> 32) / _STEPS * (1 - 1e-5 - 2e-7 * query_terms) - 2 / _STEPS)
+    return float((heap[0] >> 32) / SCORE_STEPS * (1 - 1e-5 - 2e-7 * query_terms) - 2 / SCORE_STEPS)
 
 
 @inline
@@ -74,7 +74,7 @@ def drain(heap: I64, order: I64, rows: I64, similarities: F64) -> None:
         key = heap[0]
         replace_smallest(heap[: max(size, 1)], heap[size])
         rows[size] = -1 if key == EMPTY else order[~key & _RANKS - 1]
-        similarities[size] = max(key >> 32, 0) / _STEPS
+        similarities[size] = max(key >> 32, 0) / SCORE_STEPS
 
 
 @inline
