@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.peers import PEERS
 from benchmarks.plan import PARTS, Runner, usual_jobs
-from benchmarks.results import FAILED, Conditions, Results
+from benchmarks.results import CRASHED, FAILED, Conditions, Results
 from benchmarks.tables import show
 from benchmarks.workloads import RECIPES, Work
 
@@ -50,9 +50,10 @@ def main() -> int:
     failed = False
     for name in filter(works.__contains__, RECIPES):  # Smaller sizes decide who starts at larger.
         work = Work(name, options.cache, QUICK_CALLS if options.quick else None)
-        for measurement in runner.run(work, jobs or usual_jobs(name)):
+        for job, measurement in runner.run(work, jobs or usual_jobs(name)):
             results.save(path)
-            failed |= measurement.status == FAILED
+            # A crash in a peer's compiled code is a result about that peer, shown in the tables.
+            failed |= measurement.status in ((FAILED,) if job in PEERS else (FAILED, CRASHED))
 
     # Imported last: children inherit this process's peak memory, which the build reports.
     from benchmarks.plot import draw

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from multiprocessing.connection import Connection
 from time import perf_counter
 
-from benchmarks.results import DONE, FAILED, MEMORY_BYTES, Figures, Measurement, Point
+from benchmarks.results import CRASHED, DONE, FAILED, MEMORY_BYTES, Figures, Measurement, Point
 
 Report = Point | Figures
 Job = Callable[[], Iterable[Report] | None]
@@ -36,7 +36,7 @@ def run(job: Job, threads: int, time_limit: float | None = None) -> Measurement:
         child.join()
         # The kernel kills a process that fills the memory; Rust and C++ abort when refused it.
         starved = child.exitcode in (-signal.SIGKILL, -signal.SIGABRT)
-        measurement.status = f"was killed, and probably {OUT_OF_MEMORY}" if starved else FAILED
+        measurement.status = f"was killed, and probably {OUT_OF_MEMORY}" if starved else CRASHED
     finally:
         child.kill()
         child.join()

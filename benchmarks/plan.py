@@ -57,8 +57,8 @@ class Runner:
     results: Results
     time_limit: float
 
-    def run(self, work: Work, jobs: Collection[str]) -> Iterator[Measurement]:
-        """Run these parts and peers on a work, yielding each measurement once it is recorded."""
+    def run(self, work: Work, jobs: Collection[str]) -> Iterator[tuple[str, Measurement]]:
+        """Run these parts and peers on a work, yielding each one's measurement once recorded."""
         if work.name not in self.results.works or not work.queries.exists():
             size = self._prepare(work, _write_and_count).figures
             record = WorkResults(work.origin, int(size["calls"]), int(size["text_bytes"]))
@@ -67,7 +67,7 @@ class Runner:
         for name, measurement in self._measure(work, jobs):
             _say(f"{work.name}: {name}: {measurement.status} ({measurement.seconds:.0f} s)")
             measurements[name] = measurement
-            yield measurement
+            yield name, measurement
 
     def _measure(self, work: Work, jobs: Collection[str]) -> Iterator[tuple[str, Measurement]]:
         threads = self.results.conditions.threads

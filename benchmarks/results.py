@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 RECALL_TARGET = 0.98
-DONE, FAILED = "done", "failed"
+DONE, FAILED, CRASHED = "done", "failed", "crashed"
 MEMORY_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 LIBRARIES = (
     *("qindex", "numpy", "scipy", "numba", "faiss-cpu", "h5py"),

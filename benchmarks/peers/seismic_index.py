@@ -18,6 +18,8 @@ _SHORT_LISTS = {
     "summary_energy": 0.7,
     "max_fraction": 2,
 }
+# The settings that Seismic itself searches with to build its graph.
+_GRAPH_SEARCH = {"query_cut": 10, "heap_factor": 0.7, "n_knn": 0, "sorted": False}
 
 
 class Seismic(ApproximatePeer):
@@ -36,12 +38,25 @@ class Seismic(ApproximatePeer):
         self._calls_file = _write(self.calls, self.work.folder / "calls.seismic")
         self._queries_file = _write(self.queries, self.work.folder / "queries.seismic")
 
-    def build(self, **setting: Any) -> None:
+    def build(self, nknn: int = 0, **setting: Any) -> None:
         # The plain index numbers words in 16 bits, and is the faster where they fit.
         fits = self.calls.shape[1] < 2**16
         kind = seismic.SeismicIndexRaw if fits else seismic.SeismicIndexRawLV
         self._index = kind.build(self._calls_file, **setting)
-        self._graph = setting.get("nknn", 0)
+        self._graph = nknn and min(nknn, self._fewest_neighbours(nknn))
+        if self._graph:
+            self._index.build_knn(self._graph)
+
+    def _fewest_neighbours(self, wanted: int) -> int:
+        """The fewest other calls that the graph's search finds for any call.
+
+        Seismic assumes that every row of its graph is full. With a wider graph than this, it
+        reads past the end of its array and crashes.
+        """
+        found = self._index.batch_search(
+            self._calls_file, wanted + 1, **_GRAPH_SEARCH, num_threads=self.threads
+        )
+        return max(min(map(len, found)) - 1, 0)
 
     def search(self, effort: int, **setting: Any) -> Any:
         return self._index.batch_search(
