@@ -61,7 +61,7 @@ def build(
     skip_bad: SkipBad = False,
 ) -> None:
     """Build an index from labelled calls."""
-    from qindex.index import SHARD_CALLS
+    from qindex.factories import SHARD_CALLS
     from qindex.settings import DEFAULT_SYSTEM, load_settings
 
     started = time.perf_counter()

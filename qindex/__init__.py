@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from qindex.evaluation.comparison import compare
     from qindex.evaluation.evaluate import evaluate
     from qindex.evaluation.tuning import tune, tuner
-    from qindex.index import Index, build, build_sharded, editing, load
+    from qindex.factories import build, build_sharded, editing, load
+    from qindex.index import Index
     from qindex.inputs import as_calls
     from qindex.query import PreparedQuery
     from qindex.readers import read
@@ -72,16 +73,16 @@ _HOMES = {
     "Turn": "calls",
     "as_calls": "inputs",
     "audit": "evaluation.audit",
-    "build": "index",
-    "build_sharded": "index",
+    "build": "factories",
+    "build_sharded": "factories",
     "check_vacant": "store.folder",
     "compare": "evaluation.comparison",
     "connect": "distributed.executor",
     "discover": "discovery",
-    "editing": "index",
+    "editing": "factories",
     "evaluate": "evaluation.evaluate",
     "flag_new_themes": "discovery",
-    "load": "index",
+    "load": "factories",
     "read": "readers",
     "report": "reports.trends",
     "search_text": "text_search",

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from qindex.calls import Call
 from qindex.errors import InputError
-from qindex.index import build
+from qindex.factories import build
 from qindex.inputs import as_calls
 from qindex.options import Search
 from qindex.runtime.arrays import F64, I64

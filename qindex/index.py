@@ -1,12 +1,11 @@
-"""The public API: build or load an index, query it, and change it."""
+"""The `Index` class: query an index, change it and save it."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -14,35 +13,35 @@ from qindex.calls import Call
 from qindex.classify.classifier import Queries
 from qindex.classify.model import Model
 from qindex.corpus import Corpus
-from qindex.distributed.executor import Executor, Tag, executor_for
-from qindex.encoders import EncoderSource, encoder_name
+from qindex.distributed.executor import Executor, Tag
 from qindex.errors import IndexFileError, UsageError
 from qindex.filters.conditions import Where
 from qindex.inputs import Calls, NewCalls, as_calls, as_ids, as_new_calls
 from qindex.options import QueryKeywords, QueryOptions, Search
-from qindex.persistence import Saved, check_replaceable, read_index
+from qindex.persistence import (
+    Saved,
+    check_replaceable,
+    cluster_name,
+    erase_from_review,
+    new_writer,
+    read_index,
+    waiting_for_review,
+    write_index,
+)
 from qindex.query import IndexSearcher, PreparedQuery, find
-from qindex.reader import IndexReader
 from qindex.results import Change, Found, Result
 from qindex.runtime.arrays import Bools
 from qindex.runtime.threads import using_threads
-from qindex.settings import DEFAULT_SYSTEM, Settings, System, settings_of
+from qindex.settings import Settings, System, settings_of
 from qindex.splits import SplitColumns
 from qindex.store.atomic import locked
 from qindex.store.commit import Commit
-from qindex.store.folder import Staging, check_vacant, clean_up, folder_of, writing
+from qindex.store.folder import folder_of, writing
 from qindex.store.hdf5 import read_header
-from qindex.store.manifest import write_commit
 from qindex.summary import Summary, summarise
 
 if TYPE_CHECKING:
-    from distributed import Client
-
-    from qindex.writer import Tuner, Writer
-
-Outcome = TypeVar("Outcome")
-
-SHARD_CALLS = 100_000
+    from qindex.writer import Writer
 
 
 class Index:
@@ -62,8 +61,13 @@ class Index:
         digest: int | None = None,
         path: Path | None = None,
         executor: Executor | None = None,
+        *,
+        loaded_from: Path | None = None,
     ) -> None:
         self.path = path and path.absolute()
+        self._file = self.path or (loaded_from and loaded_from.absolute())
+        # Ids that `remove` found only in the file's review batches. Saving erases them there.
+        self.erased_from_review: set[str] = set()
         self._state, self._executor = Saved(commit, digest), executor or Executor()
         self._searcher: IndexSearcher | None = None
         self._changing, self._swapping = threading.Lock(), threading.RLock()
@@ -244,12 +248,22 @@ class Index:
     def remove(self, ids: Iterable[str] | str = (), *, where: Where | None = None) -> Change:
         """Erase the calls with these ids, and those that meet the conditions.
 
+        That includes calls that are only in the workbench's review batches.
+
         Raises:
             InputError: an id is not stored, or no call would be left.
             UsageError: a condition is not valid.
         """
         named = as_ids(ids)
-        return self._change(lambda writer, old: writer.remove(old, named, where))
+
+        def erase(writer: "Writer", old: Commit) -> tuple[Commit, Change]:
+            waiting = waiting_for_review(self._file) if self._file else []
+            waiting = [call for call in waiting if call.id not in self.erased_from_review]
+            new, waiting_ids = writer.remove(old, named, where, waiting)
+            self.erased_from_review.update(waiting_ids)
+            return new, Change(removed=len(old) - len(new) + len(waiting_ids))
+
+        return self._change(erase)
 
     def relabel(
         self,
@@ -309,10 +323,12 @@ class Index:
             if not overwrite:
                 check_replaceable(path, digest)
             if any(ref.shard.live is not None for ref in commit.shards):
-                commit = _writer(commit.shard_calls).purged(commit)
+                commit = new_writer(commit.shard_calls).purged(commit)
+            erase_from_review(path, self.erased_from_review)
             with writing(path, commit.shard_calls is not None) as staging:
-                commit, digest = _write(commit, path, staging)
+                commit, digest = write_index(commit, path, staging)
             if not self.path:
+                self._file, self.erased_from_review = path.absolute(), set()
                 with self._swapping:
                     self._state = Saved(
                         replace(self.commit, format_version=commit.format_version), digest
@@ -327,7 +343,7 @@ class Index:
         with self._swapping:
             while self._searcher is None:
                 commit, digest = self._state
-                tag = Tag(_cluster_name(self.path), digest) if self.path and digest else None
+                tag = Tag(cluster_name(self.path), digest) if self.path and digest else None
                 try:
                     self._searcher = IndexSearcher(commit, self._executor, tag)
                 except IndexFileError:
@@ -353,163 +369,25 @@ class Index:
             return None
         if not excluded.any():
             return self
-        writer = _writer(searcher.commit.shard_calls, self._executor)
+        writer = new_writer(searcher.commit.shard_calls, self._executor)
         return Index(writer.without(searcher.commit, excluded), executor=self._executor)
 
     def _change(self, change: Callable[["Writer", Commit], tuple[Commit, Change]]) -> Change:
         with self._changing:
             if self.path is None:
                 old, digest = self._state
-                new, outcome = change(_writer(old.shard_calls), old)
+                new, outcome = change(new_writer(old.shard_calls), old)
             else:
                 with writing(self.path, sharded=True) as staging:
                     old, digest = read_index(self.path)  # another writer may have changed it
-                    writer = _writer(old.shard_calls, self._executor, staging.write)
+                    writer = new_writer(old.shard_calls, self._executor, staging.write)
                     new, outcome = change(writer, old)
+                    erase_from_review(self.path, self.erased_from_review)
+                    self.erased_from_review = set()
                     if new is not old:
-                        new, digest = _write(new, self.path, staging)
-                        self._executor.forget(_cluster_name(self.path))
+                        new, digest = write_index(new, self.path, staging)
+                        self._executor.forget(cluster_name(self.path))
             if new is not self.commit:
                 with self._swapping:
                     self._state, self._searcher = Saved(new, digest), None
         return outcome
-
-
-def build(
-    calls: NewCalls,
-    system: System = DEFAULT_SYSTEM,
-    *,
-    threads: int | None = None,
-    tuner: "Tuner | None" = None,
-    **settings: Any,
-) -> Index:
-    """Index calls in memory. `Index.save` then writes them to one file.
-
-    Args:
-        calls: `Call` objects, such as `read` gives, or a data frame.
-        system: the name of a built-in system, a TOML file, or a `Settings`.
-        threads: how many threads to use. All cores by default.
-        tuner: chooses the settings on a sample of the calls. `tune` gives one.
-        **settings: fields of `Settings` to change.
-
-    Raises:
-        InputError: there are no calls, one cannot be stored, or two have the same id.
-        UsageError: the system or a setting is not valid.
-    """
-    chosen = settings_of(system, settings)
-    with using_threads(threads):
-        return Index(_writer(None).build(as_new_calls(calls), chosen, tuner))
-
-
-def build_sharded(
-    calls: NewCalls,
-    path: str | PathLike[str],
-    system: System = DEFAULT_SYSTEM,
-    *,
-    cluster: "Client | None" = None,
-    shard_calls: int = SHARD_CALLS,
-    overwrite: bool = False,
-    tuner: "Tuner | None" = None,
-    **settings: Any,
-) -> Index:
-    """Like `build`, but write the calls to shard files in a folder beside `path`.
-
-    Args:
-        cluster: a Dask client. Given `read` of some files, its workers each read a part of them.
-        shard_calls: the most calls in one shard.
-        overwrite: replace an index that is at `path`.
-
-    Raises:
-        IndexFileError: `path` exists, or cannot be written.
-        ClusterError: the cluster cannot finish the work.
-    """
-    path, chosen, executor = Path(path), settings_of(system, settings), executor_for(cluster)
-    if shard_calls < 1:
-        raise UsageError(f"a shard must hold 1 call or more, not {shard_calls}")
-    with locked(path):
-        if not overwrite:
-            check_vacant(path)
-        with writing(path, sharded=True) as staging:
-            writer = _writer(shard_calls, executor, staging.write)
-            saved = _write(writer.build(as_new_calls(calls), chosen, tuner), path, staging)
-    executor.forget(_cluster_name(path))
-    return Index(*saved, path, executor)
-
-
-def load(
-    path: str | PathLike[str],
-    *,
-    cluster: "Client | None" = None,
-    encoder: EncoderSource | None = None,
-) -> Index:
-    """Open an index. A large one is memory-mapped, and each part is verified when it is first read.
-
-    Args:
-        cluster: a Dask client, whose workers then hold and search the shards.
-        encoder: where the index's sentence encoder is now, if it is a Python object or has moved.
-
-    Raises:
-        EncoderError: `encoder` is not the one that the index was built with.
-        IndexFileError: the file is missing, damaged, or from a newer version of qindex.
-    """
-    path = Path(path)
-    clean_up(path)
-    commit, digest = read_index(path)
-    if encoder is not None:
-        if commit.model.embedder is None:
-            raise UsageError(f"{path} was built without an encoder, so it takes none")
-        commit.model.embedder.use(encoder_name(encoder))
-    if commit.shard_calls is not None:
-        return Index(commit, digest, path, executor_for(cluster))
-    if cluster is not None:
-        raise UsageError(f"{path} is one file, which needs no cluster; build with one to shard it")
-    return Index(commit, digest)
-
-
-@contextmanager
-def editing(
-    path: str | PathLike[str],
-    *,
-    cluster: "Client | None" = None,
-    encoder: EncoderSource | None = None,
-) -> Iterator[Index]:
-    """Open an index to change it, while other writers wait. The arguments are those of `load`.
-
-    A one-file index is saved if the block ends without an error. A sharded one saves each change.
-    """
-    read_header(Path(path))  # reject a wrong path before creating a lock file beside it
-    with locked(Path(path)):
-        index = load(path, cluster=cluster, encoder=encoder)
-        loaded = index.commit
-        yield index
-        if index.commit is not loaded:
-            index.save(path)
-
-
-def _write(commit: Commit, path: Path, staging: Staging) -> Saved:
-    """Write a commit, and keep the workbench's review store in step with it."""
-    from qindex.review_store import ReviewStore  # imported late, to keep queries fast to start
-
-    reviews = ReviewStore(path)
-    if not reviews.path.exists():
-        return Saved(*write_commit(commit, path, staging))
-    # Erasure comes first, so that a kill between the two steps leaves no erased call behind.
-    reviews.erase_removed(_finder(commit))
-    saved = Saved(*write_commit(commit, path, staging))
-    reviews.mark_stored(_finder(saved.commit))
-    return saved
-
-
-def _finder(commit: Commit) -> Callable[[list[str]], dict[str, int]]:
-    return IndexReader([ref.shard for ref in commit.shards], Executor()).find
-
-
-def _writer(*arguments: Any) -> "Writer":
-    from qindex.writer import Writer  # imported late, to keep queries fast to start
-
-    return Writer(*arguments)
-
-
-def _cluster_name(path: Path) -> str:
-    """The name under which a cluster caches this index's open shards."""
-    return f"qindex:{folder_of(path)}"

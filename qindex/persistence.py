@@ -1,16 +1,27 @@
-"""Open the index at a path, whichever format it has."""
+"""Read and write the index at a path, and keep its review batches in step with it.
 
+The writer and the review store are imported late, to keep queries fast to start.
+"""
+
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from qindex.calls import Call
+from qindex.distributed.executor import Executor
 from qindex.errors import IndexFileError
+from qindex.reader import IndexReader
 from qindex.runtime.progress import step
 from qindex.store.commit import Commit
-from qindex.store.folder import check_vacant, folder_of
+from qindex.store.folder import Staging, check_vacant, folder_of
 from qindex.store.hdf5 import FORMAT_VERSION, open_file, read_header
-from qindex.store.manifest import decode_commit, is_complete
+from qindex.store.manifest import decode_commit, is_complete, write_commit
 from qindex.store.migration import read_format_1
+
+if TYPE_CHECKING:
+    from qindex.review_store import ReviewStore
+    from qindex.writer import Writer
 
 
 class Saved(NamedTuple):
@@ -28,6 +39,37 @@ def read_index(path: Path) -> Saved:
         commit = decode_commit(path, file)
         if is_complete(commit, path, file.header.digest):
             return Saved(commit, file.header.digest)
+
+
+def write_index(commit: Commit, path: Path, staging: Staging) -> Saved:
+    reviews = _reviews(path)
+    if not reviews.path.exists():
+        return Saved(*write_commit(commit, path, staging))
+    # Erasure comes first, so that a kill between the two steps leaves no erased call behind.
+    reviews.erase_removed(_finder(commit))
+    saved = Saved(*write_commit(commit, path, staging))
+    reviews.mark_stored(_finder(saved.commit))
+    return saved
+
+
+def waiting_for_review(path: Path) -> list[Call]:
+    """The calls that are in this index's review batches, and not in the index."""
+    return _reviews(path).waiting_calls()
+
+
+def erase_from_review(path: Path, ids: Collection[str]) -> None:
+    _reviews(path).erase(ids)
+
+
+def new_writer(*arguments: Any) -> "Writer":
+    from qindex.writer import Writer
+
+    return Writer(*arguments)
+
+
+def cluster_name(path: Path) -> str:
+    """The name under which a cluster caches this index's open shards."""
+    return f"qindex:{folder_of(path)}"
 
 
 def check_replaceable(path: Path, digest: int | None) -> None:
@@ -48,10 +90,18 @@ def check_replaceable(path: Path, digest: int | None) -> None:
 
 def _migrate(path: Path) -> Saved:
     """Build the index again in memory, from the calls and settings in its file."""
-    from qindex.writer import Writer
-
     old = read_format_1(path)
-    writer = Writer(max((shard.calls for shard in old.shards), default=None))
+    writer = new_writer(max((shard.calls for shard in old.shards), default=None))
     with step("Converting from format 1"):
         commit = writer.build(old.calls(folder_of(path)), old.settings, merge_spellings=False)
     return Saved(replace(commit, tuning_trials=old.tuning_trials, format_version=1), old.digest)
+
+
+def _reviews(path: Path) -> "ReviewStore":
+    from qindex.review_store import ReviewStore
+
+    return ReviewStore(path)
+
+
+def _finder(commit: Commit) -> Callable[[list[str]], dict[str, int]]:
+    return IndexReader([ref.shard for ref in commit.shards], Executor()).find

@@ -1,7 +1,7 @@
 """Batches of calls under review and the decisions on them, in a SQLite file beside the index.
 
 The file holds a call's masked text only while the index does not hold the call. Once it does, the
-row just refers to it, and `sync` deletes the row when the call is erased from the index.
+row just refers to it, and the row is deleted when the call is erased from the index.
 """
 
 import os
@@ -136,8 +136,10 @@ class ReviewStore:
 
     def waiting_ids(self) -> set[str]:
         """The calls that are here and not in the index."""
-        with self._reading() as db:
-            return {id_ for (id_,) in db.execute("SELECT id FROM items WHERE NOT stored")}
+        return set(self._ids(stored=False))
+
+    def waiting_calls(self) -> list[Call]:
+        return [item.call for item in self._items("NOT stored") if item.call]
 
     def add_upload(self, name: str, calls: Iterable[Call], results: Iterable[Result]) -> int:
         """Keep masked calls and their results, in the order of review. Returns the batch."""

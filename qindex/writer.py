@@ -6,18 +6,19 @@ The work runs through an `Executor`, so the same code serves one-file and sharde
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from qindex.calls import Call
 from qindex.classify.confidence import check_target
-from qindex.corpus import Corpus
+from qindex.corpus import Corpus, Record
 from qindex.distributed.executor import Executor
 from qindex.errors import InputError
-from qindex.filters.conditions import Where, check_spared
+from qindex.filters.conditions import Where, check_exceptions_exist
 from qindex.indexing.analysis import Analyser
-from qindex.indexing.builder import merge_shards
+from qindex.indexing.builder import encode_records, merge_shards
 from qindex.indexing.drafts import Drafter, Sink
 from qindex.indexing.drift import refit_reason
 from qindex.indexing.fitting import Fitter, Trials, rewrite
@@ -105,18 +106,28 @@ class Writer:
         reason = refit_reason(self._stored(new), new.model.vocabulary, new.fitted_calls)
         return new, Change(added=len(drafts) - count, replaced=count, refit_due=reason)
 
-    def remove(self, old: Commit, ids: Sequence[str], where: Where | None) -> tuple[Commit, Change]:
+    def remove(
+        self, old: Commit, ids: Sequence[str], where: Where | None, waiting: Sequence[Call]
+    ) -> tuple[Commit, list[str]]:
+        """The commit without the chosen calls, and the ids of the `waiting` calls that were chosen.
+
+        `waiting` holds the calls under review. Ids and conditions apply to them as to stored ones.
+        """
         stored = self._stored(old)
-        erased = np.zeros(stored.offsets[-1], np.bool_)
+        also_stored = stored.find([call.id for call in waiting])
+        records = [Record.from_call(call) for call in waiting if call.id not in also_stored]
+        columns = [Shard.in_memory(len(records), encode_records(records))] if records else []
+        calls = self._reader([*stored.shards, *columns])
+        chosen = np.zeros(calls.offsets[-1], np.bool_)
         if where:
-            check_spared(where, lambda condition: bool(stored.matching(condition).any()))
-            erased = stored.matching(where)
-        erased[stored.rows_of(ids)] = True
-        if not erased.any():
-            return old, Change()
+            check_exceptions_exist(where, lambda condition: bool(calls.matching(condition).any()))
+            chosen = calls.matching(where)
+        chosen[calls.rows_of(ids)] = True
+        erased, is_waiting = np.split(chosen, stored.offsets[-1:])
         if erased.sum() == len(old):
             raise InputError("that would erase every call; delete the index instead")
-        return self._erase(old, erased, []), Change(removed=int(erased.sum()))
+        new = self._erase(old, erased, []) if erased.any() else old
+        return new, [record.id for record in compress(records, is_waiting)]
 
     def relabel(
         self,

@@ -1,7 +1,7 @@
 """The papers' experiment: every system under every condition, beside baselines and a control."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
@@ -131,10 +131,7 @@ def compare(
         str(system) if system in BASELINES else load_settings(system)
         for system in dict.fromkeys([*(SYSTEMS if systems is None else systems), *_ALWAYS_COMPARED])
     ]
-    encoders = {each.encoder for each in contenders if isinstance(each, Settings)} - {""}
-    if len(encoders) > 1:
-        raise UsageError("the systems have different encoders; compare them one at a time")
-    read = partial(_corpus, embedder=Embedder.load(*encoders) if encoders else None)
+    read = _reader([each for each in contenders if isinstance(each, Settings)])
     manual = _Splits(*map(read, (train, dev, test)))
     conditions = _conditions(manual, None if asr is None else _Splits(*map(read, asr)))
     return Comparison(
@@ -150,7 +147,17 @@ def shuffled(calls: Corpus) -> Corpus:
     return replace(calls, transcripts=replace(transcripts, tokens=tokens))
 
 
-def _corpus(calls: Iterable[Call], embedder: Embedder | None) -> Corpus:
+def _reader(systems: list[Settings]) -> Callable[[Iterable[Call]], Corpus]:
+    """All the systems get the same calls, so they must agree on how those are prepared."""
+    encoders, masks = {each.encoder for each in systems} - {""}, {each.mask for each in systems}
+    for name, values in (("encoder", encoders), ("mask", masks)):
+        if len(values) > 1:
+            raise UsageError(f"the systems differ in `{name}`; compare them one at a time")
+    embedder = Embedder.load(*encoders) if encoders else None
+    return partial(_corpus, mask=all(masks), embedder=embedder)
+
+
+def _corpus(calls: Iterable[Call], mask: bool, embedder: Embedder | None) -> Corpus:
     """Ids only break ties here, so a repeated id gets a suffix and is not refused."""
 
     def with_unique_ids() -> Iterator[Call]:
@@ -159,7 +166,7 @@ def _corpus(calls: Iterable[Call], embedder: Embedder | None) -> Corpus:
             seen[call.id] += 1
             yield call if seen[call.id] == 1 else replace(call, id=f"{call.id} #{seen[call.id]}")
 
-    return Corpus.to_store(with_unique_ids(), embedder=embedder)
+    return Corpus.to_store(with_unique_ids(), mask=mask, embedder=embedder)
 
 
 def _conditions(manual: _Splits, asr: _Splits | None) -> dict[str, _Splits]:

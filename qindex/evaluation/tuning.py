@@ -13,7 +13,8 @@ from qindex.corpus import Corpus
 from qindex.errors import InputError
 from qindex.evaluation.significance import clearly_better
 from qindex.evaluation.trials import Split, TrialRunner
-from qindex.index import Index, build
+from qindex.factories import build
+from qindex.index import Index
 from qindex.inputs import NewCalls, as_new_calls
 from qindex.runtime.arrays import Bools
 from qindex.runtime.progress import step

@@ -116,7 +116,7 @@ def matching(shard: Shard, tests: Sequence[Test]) -> Bools:
     return matches
 
 
-def check_spared(where: Where, is_met: Callable[[Where], bool]) -> None:
+def check_exceptions_exist(where: Where, is_met: Callable[[Where], bool]) -> None:
     """Refuse to erase by `!=` with a value that no call has.
 
     Such a condition matches every call, so a typing error would erase those meant to be kept.

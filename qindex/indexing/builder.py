@@ -54,6 +54,16 @@ def merge_shards(shards: Sequence[Shard], analyser: Analyser, reanalyse: bool) -
     return _build(batches(), analyser.settings)
 
 
+def encode_records(records: Sequence[Record]) -> dict[str, Dataset]:
+    """The columns that calls are found by: ids, labels, groups and metadata."""
+    return (
+        encode_ids([each.id for each in records])
+        | encode_labels([each.label for each in records], [e.other_labels for e in records])
+        | schema.GROUPS.encode(Column.encode([each.group for each in records]))
+        | schema.METADATA.encode(Metadata.encode([each.metadata for each in records]))
+    )
+
+
 def encode_ids(ids: Sequence[str]) -> dict[str, Dataset]:
     order = np.array(sorted(range(len(ids)), key=ids.__getitem__))
     hashes = schema.ID_HASHES.encode(hash_texts(ids))
@@ -89,10 +99,7 @@ def _build(batches: Iterable[Batch], settings: Settings) -> Shard:
         terms, forward = rows.finish(settings)
         whole = CallArrays._make(map(np.concatenate, zip(*arrays, strict=True)))
         datasets = (
-            encode_ids([each.id for each in records])
-            | encode_labels([each.label for each in records], [e.other_labels for e in records])
-            | schema.GROUPS.encode(Column.encode([each.group for each in records]))
-            | schema.METADATA.encode(Metadata.encode([each.metadata for each in records]))
+            encode_records(records)
             | schema.DIGESTS.encode(whole.digests)
             | schema.SOURCES.encode(Column.encode([each.source for each in records]))
             | schema.WORD_COUNTS.encode(whole.word_counts)

@@ -95,16 +95,12 @@ def relabel(service: Service, body: schemas.RelabelRequest) -> Change:
 
 @post("/remove", changes=True)
 def remove(service: Service, body: schemas.RemoveRequest) -> Change:
-    """Erase calls from the index and the review batches. An id may be one that only a batch has."""
+    """Erase calls from the index and the review batches. The answer comes once that is on disk."""
     service.check_count("ids", len(body.ids))
     if not (body.ids or body.where):
         raise InputError("say which calls to erase, with `ids` or `where`")
     with service.index.editing() as index, naming(_given(body, "ids", "where")):
-        waiting = {id_ for id_ in service.reviews.waiting_ids() & {*body.ids} if id_ not in index}
-        stored = [id_ for id_ in body.ids if id_ not in waiting]
-        change = index.remove(stored, where=body.where or None)
-    service.reviews.erase(waiting)
-    return msgspec.structs.replace(change, removed=change.removed + len(waiting))
+        return index.remove(body.ids, where=body.where or None)
 
 
 @router.get("/calls/{id:path}", **description.route(None, schemas.StoredCall))

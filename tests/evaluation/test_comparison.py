@@ -144,6 +144,23 @@ def test_what_cannot_be_compared_is_refused(train, dev, test):
         compare([replace(call, label="a") for call in train], dev, test)
 
 
+def test_masking_follows_the_systems(tmp_path):
+    """Only the account number tells the themes apart."""
+    splits = [
+        [
+            Call(f"{split}{n}", f"theme {n % 2}", [Turn("", f"{split}{n} {55501230 + n % 2}")])
+            for n in range(40)
+        ]
+        for split in SPLITS
+    ]
+    (unmasked := tmp_path / "unmasked.toml").write_text("mask = false")
+    for system, accuracy in ((unmasked, 1.0), ("weighted", 0.5)):
+        (condition,) = compare(*splits, systems=[system], tune=False).conditions
+        assert condition.systems[0].test.accuracy == accuracy
+    with pytest.raises(UsageError, match="differ in `mask`"):
+        compare(*splits, systems=[unmasked, "weighted"])
+
+
 def test_the_command(train, dev, test, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, calls in {"a": train[:70], "b": train[70:], "dev": dev, "test": test}.items():

@@ -274,3 +274,25 @@ def test_highlighting_follows_the_tokenizer_and_keeps_the_text(text, term, expec
     pieces = highlight(text, {term: "for"})
     assert "".join(piece.text for piece in pieces) == text
     assert [piece.text for piece in pieces if piece.mark] == expected
+
+
+@pytest.mark.parametrize("sharded", [False, True])
+def test_conditions_erase_calls_that_are_only_in_a_batch(start, path, run, sharded):
+    if sharded:
+        qindex.build_sharded(qindex.load(path).calls(), path, shard_calls=100, overwrite=True)
+    client, stored = start(path), len(qindex.load(path))
+    upload(client, *(odd_call(f"id-{n}.", f"zebra{n}x", who=70 + n) for n in range(5)))
+
+    def left():
+        return b"".join(sorted({*re.findall(rb"(?:id-|zebra)(\d)[.x]", review_bytes(path))}))
+
+    assert client.post("/remove", json={"where": "Who=70.0"}).json()["removed"] == 1
+    assert left() == b"1234"
+    run("remove", path, "--where", "who=71")
+    run("remove", path, "--id", "id-2.")
+    assert left() == b"34"
+    index = qindex.load(path)
+    assert index.remove(where={"who": 73}).removed == 1
+    assert left() == (b"4" if sharded else b"34")  # a one-file index changes only when it is saved
+    index.save(path)
+    assert (left(), len(qindex.load(path))) == (b"4", stored)
