@@ -64,6 +64,12 @@ def opening(call: Call, words: int) -> Call:
     return replace(call, turns=[Turn("", " ".join(call.text.split()[:words]))])
 
 
+def first_half(call: Call) -> Call:
+    if len(call.turns) == 1:
+        return opening(call, (len(call.text.split()) + 1) // 2)
+    return replace(call, turns=call.turns[: len(call.turns) // 2])
+
+
 def accuracy(condition: str, split: str) -> Column:
     trained_on, _, tested_on = condition.partition(">")
     index, calls = built(trained_on), load(tested_on or trained_on, split)
@@ -107,7 +113,8 @@ def ablation(condition: str, split: str) -> Column:
 def calibration(name: str, split: str) -> Column:
     index, whole, column = built(name), load(name, split), Column()
     openings = {f"first {n} words": [opening(call, n) for call in whole] for n in (30, 12, 5)}
-    for title, calls in ({"whole calls": whole} | openings).items():
+    halves = [first_half(call) for call in whole]
+    for title, calls in ({"whole calls": whole, "first half": halves} | openings).items():
         results = index.query(calls)
         answered = [row for row, result in enumerate(results) if result.confidence is not None]
         confidences = [results[row].confidence or 0.0 for row in answered]

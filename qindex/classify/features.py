@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.runtime.arrays import I64, U32, U64, offsets_of, rows_of, take_rows
+from qindex.runtime.arrays import F64, I64, U32, U64, offsets_of, rows_of, take_rows
 from qindex.runtime.kernels import inline, kernel
 from qindex.text.terms import BLANK, Terms
 from qindex.text.transcripts import Transcripts, hash_texts
@@ -75,10 +75,19 @@ def extract(transcripts: Transcripts, terms: Terms) -> Extracted:
         transcripts.turn_lengths,
         of_tokens,
     )
-    of_calls = np.empty((len(transcripts), 4), np.uint32)
-    _fill_length_keys(transcripts.offsets, transcripts.turn_offsets, of_calls)
     used = of_tokens.keys[: of_tokens.offsets[-1]]
-    return Extracted(of_terms, of_tokens._replace(keys=used), of_calls)
+    return Extracted(of_terms, of_tokens._replace(keys=used), length_keys(transcripts))
+
+
+def length_keys(transcripts: Transcripts, shares: F64 | float = 1.0) -> U32:
+    """The features of each call's length, as if only this share of the call were there."""
+    words, turns = (
+        np.ceil(shares * (offsets[1:] - offsets[:-1]))
+        for offsets in (transcripts.offsets, transcripts.turn_offsets)
+    )
+    keys = np.empty((len(transcripts), 4), np.uint32)
+    _fill_length_keys(words, turns, keys)
+    return keys
 
 
 def attribute(transcripts: Transcripts, terms: Terms) -> tuple[U32, U32]:
@@ -190,10 +199,9 @@ def _append_pairs(out: Keys, size: int, words: _Words, rest: U32, position: int)
 
 
 @kernel
-def _fill_length_keys(offsets: I64, turn_offsets: I64, out: U32) -> None:
+def _fill_length_keys(word_counts: F64, turn_counts: F64, out: U32) -> None:
     """Each length falls in two overlapping bands, so that similar lengths share a feature."""
     for call in range(len(out)):
-        words = np.log2(offsets[call + 1] - offsets[call] + 1.0)
-        turns = 2 * np.log2(turn_offsets[call + 1] - turn_offsets[call] + 1.0)
+        words, turns = np.log2(word_counts[call] + 1), 2 * np.log2(turn_counts[call] + 1)
         for column, band in enumerate((words, words + 0.5, turns, turns + 0.5)):
             out[call, column] = _key(LENGTH, np.uint64(band), column)

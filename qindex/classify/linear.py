@@ -42,6 +42,7 @@ _MIN_EXCERPT_WORDS = 8
 _EXCERPT_WEIGHT = 0.25
 
 # Chosen on the development splits.
+_SHORTENED_CALLS, _SHORTEST_SHARE = 0.4, 1 / 3
 _TOTAL_BOOST = 2.4
 _MIN_BOOSTED_SIZE = 5  # a smaller theme is boosted as if it had this many calls
 _FULL_BOOST_SCORE = 0.5  # a call gets the whole boosts if its best score reaches this
@@ -71,7 +72,7 @@ class LinearModel:
     def fit(cls, training: TrainingSet) -> "LinearModel":
         sizes = np.array([theme.size for _, theme in sorted(training.stats.themes.items())])
         transcripts, terms, themes = _with_excerpts(training)
-        vectorizer, rows = Vectorizer.fit_transform(transcripts, terms)
+        vectorizer, rows = Vectorizer.fit_transform(transcripts, terms, _length_shares(len(themes)))
         weights = np.where(np.arange(len(themes)) < len(training.themes), 1, _EXCERPT_WEIGHT)
         shape = len(vectorizer.keys), len(sizes)
         full = softmax.train(rows, themes, weights, shape, training.settings.cost)
@@ -171,6 +172,16 @@ def _with_excerpts(training: TrainingSet) -> tuple[Transcripts, Terms, I64]:
     layers = np.hstack([terms.layers, terms.layers[:, excerpts.sources]])
     joined = Transcripts.join([calls, excerpts.transcripts])
     return joined, terms._replace(layers=layers), np.append(themes, themes[rows])
+
+
+def _length_shares(count: int) -> F64:
+    """For each training call, the share of its length that the model is told of.
+
+    A recording may be cut short. Understating some lengths teaches the model that a short call can
+    be of a theme whose calls are long, so that its words can overrule its length.
+    """
+    is_shortened, exponents = np.random.default_rng(0).random((2, count))
+    return np.where(is_shortened < _SHORTENED_CALLS, _SHORTEST_SHARE**exponents, 1)
 
 
 def rare_theme_boosts(sizes: I64) -> F32:

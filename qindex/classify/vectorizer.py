@@ -8,7 +8,7 @@ import numpy as np
 
 from qindex.classify import features
 from qindex.classify.features import KIND_MASK, Extracted, extract
-from qindex.runtime.arrays import F32, I64, U8, U32, Bools, offsets_of
+from qindex.runtime.arrays import F32, F64, I64, U8, U32, Bools, offsets_of
 from qindex.runtime.kernels import inline, kernel
 from qindex.text.terms import Terms
 from qindex.text.transcripts import Transcripts
@@ -61,9 +61,11 @@ class Vectorizer:
 
     @classmethod
     def fit_transform(
-        cls, transcripts: Transcripts, terms: Terms
+        cls, transcripts: Transcripts, terms: Terms, length_shares: F64 | float = 1.0
     ) -> tuple["Vectorizer", SparseRows]:
-        extracted = extract(transcripts, terms)
+        """`length_shares` scales each call's length, as in `features.length_keys`."""
+        lengths = features.length_keys(transcripts, length_shares)
+        extracted = extract(transcripts, terms)._replace(of_calls=lengths)
         keys = _select(extracted, terms)
         unweighted = cls(keys, np.zeros(len(keys), np.uint8))
         rows = unweighted._term_frequencies(extracted, transcripts, terms)

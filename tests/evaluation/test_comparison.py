@@ -148,7 +148,7 @@ def test_masking_follows_the_systems(tmp_path):
     """Only the account number tells the themes apart."""
     splits = [
         [
-            Call(f"{split}{n}", f"theme {n % 2}", [Turn("", f"{split}{n} {55501230 + n % 2}")])
+            Call(f"{split}{n}", f"theme {n % 2}", [Turn("", f"{split}{n}x is {55501230 + n % 2}")])
             for n in range(40)
         ]
         for split in SPLITS
