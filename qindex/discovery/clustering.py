@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qindex.corpus import Corpus
-from qindex.discovery.graph import NEIGHBOURS, CallGraph, Matrix, membership
+from qindex.discovery.graph import NEIGHBOURS, CallGraph, Matrix, membership, renumber
 from qindex.discovery.merging import merge_communities
 from qindex.errors import UsageError
 from qindex.runtime.arrays import F64, I64
@@ -23,7 +23,7 @@ _REWEIGHTINGS = 2
 _VOTING_ROUNDS = 2
 _ASSIGNED_AT_ONCE = 4_096
 # An automatic group holds at least this share of the sample, within these bounds in calls.
-_MIN_GROUP_SHARE, _MIN_GROUP_CALLS, _MAX_MIN_GROUP_CALLS = 0.0025, 3, NEIGHBOURS
+_MIN_GROUP_SHARE, _MIN_GROUP_CALLS, _MIN_GROUP_CALLS_CAP = 0.0025, 3, NEIGHBOURS
 # When a count is given, merging starts from this many times as many communities.
 _SPARE_COMMUNITIES = 1.3
 _MAX_RESOLUTION_STEPS = 12
@@ -101,7 +101,7 @@ def sample_rows(calls: Corpus, count: int, seed: int) -> I64:
 def _partition(graph: CallGraph, count: int | None, seed: int) -> I64:
     if count is None:
         share = round(_MIN_GROUP_SHARE * len(graph))
-        min_size = min(max(share, _MIN_GROUP_CALLS), _MAX_MIN_GROUP_CALLS)
+        min_size = min(max(share, _MIN_GROUP_CALLS), _MIN_GROUP_CALLS_CAP)
         communities = _fine_communities(graph, 1, seed)
     else:
         min_size, communities = _MIN_GROUP_CALLS, _fine_communities(graph, count, seed)
@@ -120,7 +120,7 @@ def _fine_communities(graph: CallGraph, count: int, seed: int) -> I64:
     # In a handful of calls all are each other's neighbours, and a fine resolution parts them all.
     resolution = min(graph.fine_resolution, max(len(graph) / (2 * NEIGHBOURS), 1))
     for _ in range(_MAX_RESOLUTION_STEPS):
-        communities = np.unique(graph.communities(resolution, seed)[first], return_inverse=True)[1]
+        communities = renumber(graph.communities(resolution, seed)[first])
         if communities.max() + 1 >= min(_SPARE_COMMUNITIES * count, len(first)) or count == 1:
             return communities[text]
         resolution *= 1.5

@@ -13,7 +13,7 @@ from qindex.runtime.arrays import F64, I64
 
 # Groups at least this similar are one theme. Chosen on the train and dev splits of seven corpora.
 _SAME_THEME = 0.24
-_OFFSHOOT_POWER = 0.2
+_SIZE_RATIO_EXPONENT = 0.2
 _LINK_POWER = 0.15
 _LINK_SMOOTHING = 0.002
 _MIN_COHESION = 1e-4
@@ -86,9 +86,11 @@ def merge_communities(graph: CallGraph, communities: I64, count: int | None, min
 
     def similarities(group: int) -> F64:
         ratios = np.maximum(sums.sizes, 1) / sums.sizes[group]
-        favour = np.maximum(ratios, 1 / ratios) ** (_OFFSHOOT_POWER if count is None else 0)
-        favoured: F64 = sums.similarities(group) * favour
-        return favoured
+        size_boost = np.maximum(ratios, 1 / ratios) ** (
+            _SIZE_RATIO_EXPONENT if count is None else 0
+        )
+        boosted: F64 = sums.similarities(group) * size_boost
+        return boosted
 
     table = np.array([similarities(group) for group in range(len(sums.sizes))])
     for left in range(len(table), count or 1, -1):

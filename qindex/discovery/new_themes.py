@@ -173,10 +173,10 @@ def _grow(pool: _Pool, members: I64, free: Bools, false_rate: float) -> _Region:
     for _ in range(_GROWING_ROUNDS):
         scores = _ridge_scores(pool, members)
         ranked = candidates[np.argsort(-scores[candidates], kind="stable")]
-        is_new = pool.in_batch[ranked]
+        from_batch = pool.in_batch[ranked]
         relative = scores / max(float(np.median(scores[members])), 1e-9)
-        odds = _local_odds(pool, ranked[~is_new][:_NEAREST_STORED], relative)
-        gain = np.cumsum(np.where(is_new, 1, -odds / false_rate))
+        odds = _local_odds(pool, ranked[~from_batch][:_NEAREST_STORED], relative)
+        gain = np.cumsum(np.where(from_batch, 1, -odds / false_rate))
         gain[1:][relative[ranked[1:]] < _MIN_RELATIVE_SCORE] = -np.inf
         region = ranked[: gain.argmax() + 1]
         members = np.sort(region[pool.in_batch[region]])

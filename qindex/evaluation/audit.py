@@ -55,31 +55,31 @@ def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVE
     efforts = searcher.efforts(settings.k, QueryOptions(search=search).search, settings.recall)
     rows = reader.live_rows
     calls = reader.corpus(rows)
-    pieces = [np.arange(*span) for span in spans(len(rows), least=256, most=256)]
+    batches = [np.arange(*span) for span in spans(len(rows), least=256, most=256)]
     suspects, links = list[Suspect](), list(_exact_copies(calls))
 
     names = searcher.model.themes
     depth = min(theme_audit.NEIGHBOURS, settings.k)
     neighbour_themes = np.full((len(rows), depth), -1)
 
-    def check(piece: I64) -> tuple[list[Suspect], list[_Link]]:
-        own = calls.take(piece)
+    def check(batch: I64) -> tuple[list[Suspect], list[_Link]]:
+        own = calls.take(batch)
         queries = Queries.encode(own.transcripts, searcher.model, own.embeddings)
         keys = reader.split_columns.keys
         query = ShardQuery(queries.vectors, settings.k, settings.k, queries.dense)
-        found = searcher.search(query, efforts, RowFilter(keys=keys, excluded=keys[rows[piece]]))
+        found = searcher.search(query, efforts, RowFilter(keys=keys, excluded=keys[rows[batch]]))
         near = searcher.neighbours(found, 0, settings.k)
         nearest_themes = near.calls.themes[near.voters.rows[:, :depth]]
-        neighbour_themes[piece, : nearest_themes.shape[1]] = nearest_themes
+        neighbour_themes[batch, : nearest_themes.shape[1]] = nearest_themes
         copies = found.nearest.rows[:, :_CANDIDATE_COPIES]
         copies = np.where(copies < 0, -1, rows.searchsorted(copies))
-        doubted = _suspects(own, near.calls, near.calls.poll(near.voters, None))
-        return list(doubted), list(_near_copies(calls, piece, copies, overlap))
+        suspects = _suspects(own, near.calls, near.calls.poll(near.voters, None))
+        return list(suspects), list(_near_copies(calls, batch, copies, overlap))
 
-    with step("Auditing", len(pieces)) as advance:
-        for doubted, linked in in_parallel(check, pieces):
-            suspects += doubted
-            links += linked
+    with step("Auditing", len(batches)) as advance:
+        for batch_suspects, batch_links in in_parallel(check, batches):
+            suspects += batch_suspects
+            links += batch_links
             advance(1)
     suspects.sort(key=lambda suspect: (-round(suspect.odds, 9), suspect.id))
     themes = number_themes(calls.labels, names)
@@ -93,21 +93,21 @@ def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVE
     )
 
 
-def _suspects(calls: Corpus, near: Neighbourhood, poll: Vote) -> Iterator[Suspect]:
+def _suspects(calls: Corpus, near: Neighbourhood, vote: Vote) -> Iterator[Suspect]:
     ids, names, themes = near.calls.ids, near.model.themes, near.theme_table
-    labels, winners = theme_table(calls, names), poll.winners
+    labels, winners = theme_table(calls, names), vote.winners
     own = labels[:, 0]
-    for line in np.flatnonzero((own >= 0) & (winners >= 0) & ~has_label(labels, winners)):
-        support, against = poll.shares[line, [own[line], winners[line]]].tolist()
-        voters = poll.voters.rows[line]
+    for row in np.flatnonzero((own >= 0) & (winners >= 0) & ~has_label(labels, winners)):
+        label_share, suggested_share = vote.shares[row, [own[row], winners[row]]].tolist()
+        voters = vote.voters.rows[row]
         yield Suspect(
-            id=calls.ids[line],
-            label=names[own[line]],
-            label_share=support,
-            suggested=names[winners[line]],
-            suggested_share=against,
-            odds=(against + _SMOOTHING) / (support + _SMOOTHING),
-            neighbors=[ids[row] for row in voters[(themes[voters] == winners[line]).any(1)][:3]],
+            id=calls.ids[row],
+            label=names[own[row]],
+            label_share=label_share,
+            suggested=names[winners[row]],
+            suggested_share=suggested_share,
+            odds=(suggested_share + _SMOOTHING) / (label_share + _SMOOTHING),
+            neighbors=[ids[voter] for voter in voters[(themes[voters] == winners[row]).any(1)][:3]],
         )
 
 
@@ -123,11 +123,11 @@ def _exact_copies(calls: Corpus) -> Iterator[_Link]:
 
 def _near_copies(calls: Corpus, rows: I64, candidates: I64, least: float) -> Iterator[_Link]:
     """Check each call's nearest. Distance is no proof: a small vocabulary puts many calls at 0."""
-    tokens, starts = calls.transcripts.tokens, calls.transcripts.offsets
+    tokens, offsets = calls.transcripts.tokens, calls.transcripts.offsets
 
     def pairs_in(row: int) -> I64:
         """The distinct pairs of adjacent words, with the call's two ends as a word."""
-        words = np.concatenate([[-1], tokens[starts[row] : starts[row + 1]], [-1]]) + 1
+        words = np.concatenate([[-1], tokens[offsets[row] : offsets[row + 1]], [-1]]) + 1
         return np.unique_counts(words[:-1] << 32 | words[1:]).values
 
     for row, others in zip(rows.tolist(), candidates.tolist(), strict=True):

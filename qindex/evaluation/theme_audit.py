@@ -10,7 +10,8 @@ from qindex.index import Index
 from qindex.results import Merge, Part, Split
 from qindex.runtime.arrays import I64
 
-NEIGHBOURS = 10  # of each call, that `suggest_merges` is told of
+# How many of each call's nearest neighbours count towards a suggested merge.
+NEIGHBOURS = 10
 
 _MIN_THEME_CALLS = 5
 _MIN_MIXING = 0.8

@@ -9,7 +9,7 @@ from qindex.readers.tables.sheets import COLUMNS, CONTINUATION, as_typed
 from qindex.readers.transcripts.content import is_structured
 from qindex.readers.transcripts.dialogue import turns_of_text
 from qindex.reports.results_files import as_json
-from qindex.reports.sheets import CELL_CHARACTERS, check_replaceable, write_sheet
+from qindex.reports.sheets import CELL_CHARACTERS, as_script, check_replaceable, write_sheet
 from qindex.results import Result
 from qindex.text.masking import mask_calls
 
@@ -107,9 +107,7 @@ def _row(call: Call, result: Result) -> list[str]:
 def _transcript(turns: Sequence[Turn]) -> str:
     """A line for each turn: as a script if that reads back the same, and otherwise as JSON."""
     tidy = [Turn(turn.speaker, turn.text.strip()) for turn in turns]
-    script = "\n".join(
-        f"{turn.speaker}: {turn.text}" if turn.speaker else turn.text for turn in tidy
-    )
+    script = as_script(tidy)
     is_legible = script.replace("\n", "").isprintable() and not is_structured(script)
     if is_legible and turns_of_text(script) == tidy:
         return script

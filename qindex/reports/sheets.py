@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from qindex.calls import Turn
 from qindex.errors import InputError, UsageError
 from qindex.outputs import open_output
 from qindex.readers.limits import MAX_CALL_CHARACTERS
@@ -59,8 +60,7 @@ def write_audit_sheet(audit: "Audit", index: "Index", path: str | PathLike[str])
     calls = {call.id: call for call in index.calls([suspect.id for suspect in audit.suspects])}
     rows = []
     for suspect in audit.suspects:
-        turns = calls[suspect.id].turns
-        text = "\n".join(f"{t.speaker}: {t.text}" if t.speaker else t.text for t in turns)
+        text = as_script(calls[suspect.id].turns)
         names = map(as_typed, (suspect.id, "", suspect.label, suspect.suggested))
         votes = f"{suspect.label_share:.2f}", f"{suspect.suggested_share:.2f}"
         rows.append([*names, *votes, as_typed(text[:CELL_CHARACTERS])])
@@ -70,6 +70,13 @@ def write_audit_sheet(audit: "Audit", index: "Index", path: str | PathLike[str])
 def check_audit_sheet(path: str | PathLike[str]) -> None:
     """Raise now what `write_audit_sheet` would raise about its path."""
     check_replaceable(path, AUDIT_COLUMNS)
+
+
+def as_script(turns: Sequence[Turn]) -> str:
+    """A line for each turn, which starts with its speaker if that is known."""
+    return "\n".join(
+        f"{turn.speaker}: {turn.text}" if turn.speaker else turn.text for turn in turns
+    )
 
 
 def write_sheet(
