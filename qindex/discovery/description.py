@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qindex.callers import likely_names, without_names
+from qindex.callers import likely_names, without_names, without_possessive
 from qindex.calls import Call
 from qindex.discovery.graph import CallGraph
 from qindex.runtime.arrays import F64, I64, rows_of
@@ -24,7 +24,7 @@ _MIN_LIFT = 2.0
 _NAME_SHARE = 0.25  # a word is a name if it is introduced as one in this share of its calls
 _EXAMPLE_CHARACTERS = 260
 _POOR_NAME = re.compile(r"^[a-z]{1,2}$|'")  # mostly function words, such as "or" and "you'll"
-_NO_SIGN = re.compile("|".join([r"\d", r"^[a-z]$", *PLACEHOLDERS.values()]), re.IGNORECASE)
+_EXCLUDED_TERM = re.compile("|".join([r"\d", r"^[a-z]$", *PLACEHOLDERS.values()]), re.IGNORECASE)
 
 
 class Description(NamedTuple):
@@ -50,18 +50,23 @@ class Describer:
         self._terms = graph.classifier.model.vocabulary.terms
 
     def describe(self, rows: I64) -> Description:
-        scores = self._word_scores(rows)
+        names = Counter(
+            fold_word(name)
+            for row in rows[:_READ_CALLS]
+            for name in likely_names(self._calls[row].text)
+        )
+        scores = self._word_scores(rows, names)
         words = list(scores)[:_WORDS]
         spell = self._transcripts.spellings.spell
         typical = [self._calls[row] for row in self._typical(rows)]
         return Description(
             words=[spell(word) for word in words],
-            phrases=self._phrases(rows[:_READ_CALLS], scores),
+            phrases=self._phrases(rows[:_READ_CALLS], scores, names),
             examples=[excerpt(call, words) for call in typical],
             example_ids=[call.id for call in typical],
         )
 
-    def _word_scores(self, rows: I64) -> dict[str, float]:
+    def _word_scores(self, rows: I64, names: Counter[str]) -> dict[str, float]:
         """The best terms by p·log(p/q), for a share p of the group's calls and q of the others."""
         presence = self._presence[rows]
         inside = presence.sum(axis=0)
@@ -69,21 +74,17 @@ class Describer:
         lift = share * (len(self._graph) - len(rows) + 1) / (self._frequencies - inside + 0.5)
         eligible = np.flatnonzero((inside >= 2) & (share >= _MIN_SHARE) & (lift >= _MIN_LIFT))
         scores: F64 = share[eligible] * np.log(lift[eligible])
-        names = Counter(
-            fold_word(name)
-            for row in rows[:_READ_CALLS]
-            for name in likely_names(self._calls[row].text)
-        )
         by_term, best = presence.tocsc(), {}
         for at in np.argsort(-scores, kind="stable")[:_CANDIDATE_WORDS]:
             term, saying = self._terms[eligible[at]], by_term[:, [eligible[at]]].indices
-            is_name = names[term] >= max(_NAME_SHARE * (saying < _READ_CALLS).sum(), 1)
+            introductions = names[without_possessive(term)]
+            is_name = introductions >= max(_NAME_SHARE * (saying < _READ_CALLS).sum(), 1)
             has_one_caller = len(np.unique(self._callers[rows[saying]])) == 1
-            if not (is_name or has_one_caller or _NO_SIGN.search(term)):
+            if not (is_name or has_one_caller or _EXCLUDED_TERM.search(term)):
                 best[term] = float(scores[at])
         return best
 
-    def _phrases(self, rows: I64, scores: dict[str, float]) -> list[str]:
+    def _phrases(self, rows: I64, scores: dict[str, float], names: Counter[str]) -> list[str]:
         """The commonest runs of two or three words that start and end with one of the best."""
         said = self._transcripts.take(rows)
         is_best = np.array([term in scores for term in said.folded], np.bool_)[said.tokens]
@@ -94,7 +95,7 @@ class Describer:
             is_phrase = is_best[:-gap] & is_best[gap:] & (turn[:-gap] == turn[gap:])
             for start in np.flatnonzero(is_phrase).tolist():
                 words = [said.lexicon[token] for token in said.tokens[start : start + gap + 1]]
-                if not any(map(_NO_SIGN.search, words[1:-1])) or words[1] == "a":
+                if gap == 1 or _may_be_inside_phrase(fold_word(words[1]), names):
                     uses.add((" ".join(words), int(callers[start])))
         counts = Counter(phrase for phrase, _ in uses)
         chosen: list[str] = []
@@ -113,9 +114,14 @@ class Describer:
         return typical
 
 
+def _may_be_inside_phrase(term: str, names: Counter[str]) -> bool:
+    return term == "a" or not (_EXCLUDED_TERM.search(term) or without_possessive(term) in names)
+
+
 def excerpt(call: Call, terms: Sequence[str] = ()) -> str:
     """A short passage without names, from where the call first says one of `terms`."""
-    text = without_names(" / ".join(" ".join(turn.text.split()) for turn in call.turns))
+    lines = "\n".join(" ".join(turn.text.split()) for turn in call.turns)
+    text = without_names(lines).replace("\n", " / ")
     found = (word.start() for word in re.finditer(r"\w+", text) if fold_word(word[0]) in terms)
     first = min(next(found, 0), max(len(text) - _EXAMPLE_CHARACTERS // 2, 0))
     start = text.rfind(" / ", 0, first) + 3 if " / " in text[:first] else 0

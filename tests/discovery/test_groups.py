@@ -58,7 +58,12 @@ def test_identical_greetings_are_one_group(make_calls):
 
 
 @pytest.mark.parametrize(
-    ("said", "metadata"), [("this is mr kowalczyk", {}), ("kowalczyk", {"Customer ID": 7})]
+    ("said", "metadata"),
+    [
+        ("this is mr kowalczyk", {}),
+        ("This is Mrs. Kowalczyk calling on Kowalczyk's card", {}),
+        ("kowalczyk", {"Customer ID": 7}),
+    ],
 )
 def test_no_surname_or_card_number_describes_a_group(make_calls, said, metadata):
     calls = make_calls({"taxi": 60, "hotel": 40})
@@ -68,6 +73,14 @@ def test_no_surname_or_card_number_describes_a_group(make_calls, said, metadata)
     assert refunds.words[0] == "refund"
     assert "kowalczyk" not in " ".join([refunds.name, *refunds.words, *refunds.phrases])
     assert "5559" not in repr(refunds)
+
+
+def test_a_name_given_on_request_is_in_no_example_or_phrase(make_calls):
+    asked = [Turn("agent", "Your name, please?"), Turn("customer", "Kowalczyk")]
+    calls = [replace(call, turns=[*call.turns, *asked]) for call in make_calls({"refund": 20})]
+    refunds = qindex.discover(make_calls({"taxi": 60, "hotel": 40}) + calls).groups[2]
+    assert refunds.examples[0].endswith(" / Your name, please? / [name]")
+    assert "kowalczyk" not in repr(refunds).lower()
 
 
 def test_an_unlabelled_index_is_grouped_and_labelled(make_calls):

@@ -52,6 +52,12 @@ def test_one_customer_who_keeps_calling_is_no_theme(make_calls, index):
     assert new_themes(make_calls(WEEK, seed=1) + pest, index) == []
 
 
+def test_a_team_that_takes_all_of_a_new_themes_calls_is_not_one_caller(make_calls, index):
+    batch = make_calls(WEEK | {"taxi": 30}, seed=1)
+    batch[20:] = [replace(call, group=f"{call.label} team") for call in batch[20:]]
+    assert new_themes(batch, index) == [({"taxi"}, 30)]
+
+
 def test_a_known_theme_too_rare_for_the_sample_is_not_new(make_calls):
     stored = make_calls(dict.fromkeys(KNOWN, 2000) | {"rare": 6})
     batch = make_calls(WEEK | {"rare": 30, "taxi": 30}, seed=1)
