@@ -22,6 +22,7 @@ _SCHEMA = pa.schema(
         "nearest_label": pa.string(),
         "nearest_distance": pa.float64(),
         "unusual_words": pa.string(),
+        "group": pa.string(),
     }
 )
 
@@ -36,9 +37,9 @@ def to_table(results: Iterable[Result]) -> pa.Table:
 
     Returns:
         An Arrow table with the columns id, label, confidence, status, review_reason, new_group,
-        second, vote_share, nearest_id, nearest_label, nearest_distance and unusual_words. A column
-        for each metadata key follows, with the prefix "metadata_" if its name is taken. A metadata
-        column with nested or mixed values holds text.
+        second, vote_share, nearest_id, nearest_label, nearest_distance, unusual_words and group. A
+        column for each metadata key follows, with the prefix "metadata_" if its name is taken. A
+        metadata column with nested or mixed values holds text.
     """
     results = list(results)
     table = pa.Table.from_pylist([_row(result) for result in results], _SCHEMA)
@@ -62,6 +63,7 @@ def _row(result: Result) -> dict[str, Any]:
         "second": result.second,
         "vote_share": None if result.label is None else result.votes.get(result.label),
         "unusual_words": ", ".join(result.unusual_words),
+        "group": result.group,
     }
     for nearest in result.neighbors[:1]:
         row |= {f"nearest_{name}": v for name, v in msgspec.structs.asdict(nearest).items()}

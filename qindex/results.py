@@ -113,6 +113,7 @@ class Result(Struct, frozen=True, omit_defaults=True):
         themes: every theme that the call discusses, if spans were asked for. `label` comes first
             if it is one of them, and the rest go from the longest.
         turns: for a call in progress, how many turns the answer is based on.
+        group: the call's own `Call.group`.
     """
 
     id: str
@@ -129,6 +130,7 @@ class Result(Struct, frozen=True, omit_defaults=True):
     themes: list[ThemeSpans] | None = None
     turns: int | None = None
     new_group: NewGroup | None = None
+    group: str | None = None
 
 
 class Found(Struct, frozen=True):

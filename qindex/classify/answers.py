@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from msgspec import structs
 
-from qindex.callers import likely_names
+from qindex.callers import likely_names, without_possessive
 from qindex.calls import Call
 from qindex.classify.classifier import Neighbourhood, Queries
 from qindex.classify.confidence import Confidence, carried_over
@@ -114,12 +114,13 @@ def answer(
             metadata=dict(call.metadata),
             second=None,
             reason=reason if status == "review" else None,
+            group=call.group,
         )
         if status != "accepted":
             words = unusual_words(queries.quaternions, row, queries.model.vocabulary)
             names = set(map(fold_word, likely_names(call.text))) if words else set()
             spell = queries.transcripts.spellings_in(row).spell
-            words = [spell(word) for word in words if word not in names]
+            words = [spell(word) for word in words if without_possessive(word) not in names]
             result = structs.replace(result, unusual_words=words)
         if options.explain:
             query = queries.take(np.array([row]))

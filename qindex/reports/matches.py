@@ -1,13 +1,10 @@
 """The matches of a text search as CSV or JSON Lines."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 from os import PathLike
 
 from qindex.outputs import open_output
-from qindex.readers.tables.sheets import without_formula
-from qindex.reports.results_files import Format, as_json
+from qindex.reports.results_files import Format, as_json, csv_record
 from qindex.results import Match
 
 COLUMNS = ("id", "label", "distance", "passage", "turn", "speaker", "start")
@@ -25,21 +22,9 @@ def match_records(matches: Sequence[Match], form: Format) -> Iterator[str]:
         yield from map(as_json, matches)
         return
     keys = list(dict.fromkeys(key for match in matches for key in match.metadata))
-    yield _csv_record([*COLUMNS, *(f"metadata.{key}" if key in COLUMNS else key for key in keys)])
+    yield csv_record([*COLUMNS, *(f"metadata.{key}" if key in COLUMNS else key for key in keys)])
     for match in matches:
         passage = match.passage
         own = [match.id, match.label, round(match.distance, 4)]
         where = [passage.text, passage.turn, passage.speaker, passage.start]
-        yield _csv_record([*own, *where, *map(match.metadata.get, keys)])
-
-
-def _csv_record(values: Sequence[object]) -> str:
-    record = io.StringIO()
-    csv.writer(record).writerow(map(_cell, values))
-    return record.getvalue().removesuffix("\r\n")
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, str):
-        return without_formula(value)
-    return "" if value is None else as_json(value)
+        yield csv_record([*own, *where, *map(match.metadata.get, keys)])

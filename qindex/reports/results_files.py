@@ -22,7 +22,7 @@ SUFFIXES: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "c
 
 _PLAIN_COLUMNS = ("id", "label", "confidence", "status", "second")
 _JSON_COLUMNS = ("votes", "neighbors", "metadata")
-_LAST_COLUMNS = ("review_reason", "new_group")
+_LAST_COLUMNS = ("review_reason", "new_group", "group")
 _OWN_COLUMNS = (*_PLAIN_COLUMNS, "unusual_words", *_JSON_COLUMNS, *_LAST_COLUMNS, "theme_spans")
 # A file with a column named "predicted" would be read as a review sheet.
 _RESERVED = {"", "predicted", *map(column_key, _OWN_COLUMNS)}
@@ -63,6 +63,12 @@ def as_json(value: object) -> str:
     """JSON on one line, which is safe to print in a terminal."""
     text = msgspec.json.encode(value).decode()
     return _UNESCAPED_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def csv_record(values: Iterable[object]) -> str:
+    """A CSV record without its line end. A value that is not text is written as JSON."""
+    record: str = csv.writer(_Echo()).writerow(map(_cell, values))
+    return record
 
 
 def read_results(*paths: str | PathLike[str]) -> Iterator[Result]:
@@ -106,17 +112,16 @@ def _csv_records(results: Iterable[Result], lookahead: int) -> Iterator[str]:
     first = next(batches, [])
     keys = dict.fromkeys(key for result in first for key in result.metadata)
     columns = [key for key in keys if column_key(key) not in _RESERVED]
-    writer = csv.writer(_Echo())
     has_spans = any(result.themes is not None for result in first)
     header = [*_PLAIN_COLUMNS, *columns, "unusual_words", *_JSON_COLUMNS, *_LAST_COLUMNS]
-    yield writer.writerow(map(_cell, header + ["theme_spans"] * has_spans))
+    yield csv_record(header + ["theme_spans"] * has_spans)
     for result in chain(first, chain.from_iterable(batches)):
         others = dict(result.metadata)
         cells = [getattr(result, name) for name in _PLAIN_COLUMNS]
         cells += [others.pop(column, None) for column in columns]
         cells += [", ".join(result.unusual_words), result.votes, result.neighbors, others or None]
-        cells += [result.reason, result.new_group] + [result.themes] * has_spans
-        yield writer.writerow(map(_cell, cells))
+        cells += [result.reason, result.new_group, result.group] + [result.themes] * has_spans
+        yield csv_record(cells)
 
 
 def _cell(value: object) -> str:
@@ -135,6 +140,7 @@ def _fields(row: Mapping[str, str]) -> dict[str, Any]:
     fields: dict[str, Any] = {name: cells.pop(name, None) for name in _PLAIN_COLUMNS}
     fields["reason"] = cells.pop("review_reason", None)
     fields["new_group"] = msgspec.json.decode(cells.pop("new_group", "null"))
+    fields["group"] = cells.pop("group", None)
     fields["themes"] = msgspec.json.decode(cells.pop("theme_spans", "null"))
     fields["unusual_words"] = list(filter(None, cells.pop("unusual_words", "").split(", ")))
     fields["votes"] = _JSON_OBJECT.decode(cells.pop("votes", "{}"))
