@@ -39,7 +39,8 @@ def report(
         typer.Option(
             metavar="day|week|COLUMN",
             help="The period, which by default is a day for up to a month of calls and then a "
-            "week. Or a metadata column, such as team, to break the calls down by. Repeatable.",
+            "week. Or group, or a metadata column such as team, to break the calls down by. "
+            "Repeatable.",
         ),
     ] = None,
     corrections: Annotated[
@@ -60,8 +61,8 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Report what changed, what is new, and each theme's share of the calls."""
-    from qindex.readers import read_labels
     from qindex.reports.results_files import read_results
+    from qindex.reports.trends import read_corrections
 
     by, corrections = by or [], corrections or []
     periods = [period for period in _PERIODS if period in by]
@@ -74,9 +75,7 @@ def report(
         read_results(*results),
         by=periods[0] if periods else None,
         breakdown=[column for column in by if column not in _PERIODS],
-        corrections={
-            key: label for each in corrections for key, label in read_labels(each).items()
-        },
+        corrections=read_corrections(*corrections, date_column=date_column),
         date_column=date_column,
         date_format=date_format,
     )

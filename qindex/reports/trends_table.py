@@ -22,12 +22,9 @@ def write_trends_table(trends: Trends, path: str | PathLike[str]) -> None:
     Raises:
         OSError: the file cannot be written.
     """
-    last = max(trends.periods, default=None)
+    last = trends.compared[1] if trends.compared else None
     changes: dict[tuple[str, ...], str] = {
-        (trends.by, str(last), shift.kind, shift.name): (
-            "up" if shift.after.share > shift.before.share else "down"
-        )
-        for shift in trends.changes
+        (trends.by, str(last), shift.kind, shift.name): shift.direction for shift in trends.changes
     }
     sections = [("total", "", trends.total)]
     sections += [(trends.by, str(start), period) for start, period in trends.periods.items()]

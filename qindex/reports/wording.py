@@ -10,10 +10,15 @@ _MIN_CALLS_SHOWN = 3
 
 
 def compared_periods(trends: Trends) -> str:
-    """The last two periods in words. There must be two."""
-    before, after = (f"{start.day} {start:%B %Y}" for start in list(trends.periods)[-2:])
+    """The two compared periods in words, and any that were passed over. There must be two."""
+    assert trends.compared
+    before, after = trends.compared
     week = "the week of " if trends.by == "week" else ""
-    return f"{week}{after}, compared with {week}{before}"
+    names = {start: f"{week}{start.day} {start:%B %Y}" for start in trends.periods}
+    text = f"{names[after]}, compared with {names[before]}"
+    if skipped := [name for start, name in names.items() if before < start != after]:
+        text += f" (too few calls to compare: {', '.join(skipped)})"
+    return text
 
 
 def describe_shift(shift: Shift) -> str:
@@ -25,9 +30,12 @@ def describe_shift(shift: Shift) -> str:
         "unmatched": "Calls unlike any known call",
     }[shift.kind]
     before, after = shift.before, shift.after
-    verb = "rose" if after.share > before.share else "fell"
+    rose = shift.direction == "up"
+    old, new, whole = before.share, after.share, "all calls"
+    if not (new > old if rose else new < old):
+        (old, new), whole = shift.tested_shares, "the calls not listed above"
     return (
-        f"{subject} {verb} from {before.share:.1%} to {after.share:.1%} of all calls "
+        f"{subject} {'rose' if rose else 'fell'} from {old:.1%} to {new:.1%} of {whole} "
         f"({before.calls:,} to {after.calls:,})."
     )
 
