@@ -94,7 +94,10 @@ def relabel(
     path: IndexPath,
     table: Annotated[
         Path | None,
-        typer.Argument(metavar="[TABLE]", help="A table of ids and their right labels."),
+        typer.Argument(
+            metavar="[TABLE]",
+            help="A table of ids and their right labels. A blank changes nothing.",
+        ),
     ] = None,
     rename: Annotated[
         list[str] | None,

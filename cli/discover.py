@@ -98,3 +98,5 @@ def discover(
             show_discovery(found)
         if output and found.groups:
             say_next_step(inputs, output, against, is_index=is_index)
+            if is_index:
+                say("Calls in a blank group, or on a group's edge, will keep any label they have.")

@@ -93,7 +93,7 @@ def flag_new_themes(
     """Run the test of `discover(calls, against=index)`, and send the calls it finds to review.
 
     Args:
-        calls: a batch, such as a day's calls. A new theme shows only when about ten calls have it.
+        calls: a batch, such as a day's calls. A new theme needs about 15 calls to show.
         results: what the index answered for each of `calls`, in order.
         index: the index that answered.
         seed: chooses the samples.

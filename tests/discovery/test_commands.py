@@ -65,6 +65,26 @@ def test_the_sheet_replaces_unusable_labels_also_where_it_gives_none(make_calls,
     assert labels == ["train"] * 40 + [None] * 31
 
 
+def test_relabel_keeps_the_labels_of_a_blank_group(make_calls, run):
+    qindex.build(make_calls({"train": 40, "hotel": 30})).save("calls.h5")
+    assert "will keep any label" in run("discover", "calls.h5", "-o", "groups.csv").err
+    train, hotel = read_sheet("groups.csv")
+    save_sheet("groups.csv", [train | {"label": "rail"}, hotel])
+    run("relabel", "calls.h5", "groups.csv")
+    assert sorted(qindex.load("calls.h5").themes) == ["hotel", "rail"]
+
+
+@pytest.mark.parametrize("results", ["results.csv", "results.jsonl"])
+def test_the_group_column_reaches_the_report(make_calls, run, results):
+    qindex.build(make_calls(KNOWN)).save("calls.h5")
+    said = [("ann", "okafor scooter")] * 3 + [("bob", "scooter")]
+    save_sheet("week.csv", [{"Group": group, "text": text} for group, text in said])
+    run("query", "calls.h5", "week.csv", "-o", results)
+    report = json.loads(run("report", results, "--by", "Group", "--json").out)
+    calls = {group: each["calls"] for group, each in report["columns"]["Group"].items()}
+    assert (calls, report["unmatched_words"]) == ({"ann": 3, "bob": 1}, {"scooter": 4})
+
+
 def test_a_group_too_large_for_one_cell_comes_back_whole(make_calls, run):
     calls = [replace(c, id=f"={c.id:_<400}", label=None) for c in make_calls({"taxi": 100})]
     qindex.build(calls).save("calls.h5")
