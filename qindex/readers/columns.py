@@ -172,7 +172,7 @@ class Columns:
             chosen["group"] = self.chosen["group"]
         return Columns(chosen, needs=needs)
 
-    def credit(self, other: "Columns") -> None:
+    def merge_found(self, other: "Columns") -> None:
         """Count the names that another table had as found. They were meant for that one."""
         self._found_roles |= other._found_roles
         self._found_names |= other._found_names

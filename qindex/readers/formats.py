@@ -12,6 +12,7 @@ from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch
 from qindex.readers.tables.delimited import delimited_batches, is_header
 from qindex.readers.tables.json_rows import json_batches, json_lines_batches
+from qindex.readers.tables.label_sheets import expanding_labels
 from qindex.readers.tables.rows import drafts_of, rows_are_sentences
 from qindex.readers.tables.sheets import restoring_sheets
 from qindex.readers.tables.workbooks import workbook_batches
@@ -84,7 +85,7 @@ def read_drafts(source: Source) -> Iterator[Draft]:
             return
         source.format = source.format or _format_of(source)
         if source.format in _TABLES:
-            yield from drafts_of(restoring_sheets(_TABLES[source.format](source), source), source)
+            yield from drafts_of(_batches(source.format, source), source)
         else:
             yield from _TRANSCRIPTS[source.format](source)
 
@@ -102,8 +103,12 @@ def has_call_on_each_line(source: Source) -> bool:
 
 def read_table(source: Source) -> Iterator[Batch]:
     with _system_errors():
-        batches = _TABLES.get(_format_of(source), delimited_batches)(source)
-        yield from restoring_sheets(batches, source)
+        yield from _batches(_format_of(source), source)
+
+
+def _batches(format_name: str, source: Source) -> Iterator[Batch]:
+    batches = _TABLES.get(format_name, delimited_batches)(source)
+    return restoring_sheets(expanding_labels(batches, source), source)
 
 
 def _format_of(source: Source) -> str:

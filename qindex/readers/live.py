@@ -5,11 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from qindex.readers.columns import Rows
 from qindex.readers.drafts import Draft
 from qindex.readers.sources import Source
-from qindex.readers.tables.json_rows import record_of
-from qindex.readers.tables.rows import draft_of_row
+from qindex.readers.tables.rows import draft_of_record
 from qindex.readers.transcripts.content import cleaned
 from qindex.readers.transcripts.dialogue import turns_of_text
 
@@ -36,9 +34,7 @@ class OpenCalls:
 
     def add_record(self, value: Any) -> Draft:
         """The call so far, after a decoded JSON object. Raises `ContentError`."""
-        record = record_of(value, self._source, is_whole_file=False)
-        layout = self._source.context.columns.layout(tuple(record), Rows.CALLS)
-        draft = draft_of_row(tuple(record.values()), layout, "", self._source)
+        draft, layout = draft_of_record(value, self._source)
         if "turns" not in layout.roles:
             _move_times(draft)
         return self._add(draft, is_whole="turns" in layout.roles)

@@ -112,7 +112,7 @@ def reunite(reading: Reading, reports: Iterable[Report]) -> None:
         findings.encodings |= report.findings.encodings
         findings.notes = report.findings.notes | findings.notes
         findings.skipped += report.findings.skipped
-        context.columns.credit(report.columns)
+        context.columns.merge_found(report.columns)
         if context.on_skip:
             for error in report.skipped:
                 context.on_skip(error)

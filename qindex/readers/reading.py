@@ -161,7 +161,7 @@ class Reading(Iterator[Call]):
             return list_files(self.paths, None, context)
         columns = context.columns.for_labels()
         self.join = LabelJoin(label_rows(self.table, replace(context, columns=columns)))
-        context.columns.credit(columns)
+        context.columns.merge_found(columns)
         return self.join.assign(list_files(self.paths, self.table, context))
 
     def end(self) -> None:

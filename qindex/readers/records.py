@@ -8,14 +8,12 @@ from typing import Any
 
 from qindex.errors import InputError
 from qindex.readers.cells import as_name, decode_json
-from qindex.readers.columns import Rows
 from qindex.readers.drafts import ContentError, Draft
 from qindex.readers.limits import MAX_LINE_CHARACTERS
 from qindex.readers.live import OpenCalls
 from qindex.readers.sources import Source
 from qindex.readers.tables.delimited import is_header
-from qindex.readers.tables.json_rows import record_of
-from qindex.readers.tables.rows import draft_of_row
+from qindex.readers.tables.rows import draft_of_record
 from qindex.readers.transcripts.content import cleaned
 from qindex.readers.transcripts.speakers import Likeness, likeness
 
@@ -31,13 +29,6 @@ class RequestError(InputError):
     """
 
     id: str | None = None
-
-
-def draft_of_record(value: Any, source: Source) -> Draft:
-    """The call in a decoded object. Raises `ContentError`."""
-    record = record_of(value, source, is_whole_file=False)
-    layout = source.context.columns.layout(tuple(record), Rows.CALLS)
-    return draft_of_row(tuple(record.values()), layout, "", source)
 
 
 def opens_a_document(source: Source) -> bool:
@@ -69,7 +60,7 @@ def read_requests(source: Source) -> Iterator[Draft]:
         try:
             text = _text_of(line, source.context.encoding)
             if not source.context.partial:
-                draft = draft_of_record(value := decode_json(text), source)
+                draft, _ = draft_of_record(value := decode_json(text), source)
             elif text.lstrip().startswith("{"):
                 draft = in_progress.add_record(value := decode_json(text))
             else:

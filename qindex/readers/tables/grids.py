@@ -23,13 +23,13 @@ class Header(NamedTuple):
 
     is_usable: bool
     roles: int
-    earliness: int
+    negated_number: int  # so that the earlier row is the greater
     names: tuple[str, ...]
     cells: int = 0  # in its row, with any blank ones after the names
 
     @property
     def number(self) -> int:
-        return -self.earliness
+        return -self.negated_number
 
 
 def find_header(rows: Iterable[Row], columns: Columns) -> Header:

@@ -11,6 +11,7 @@ from qindex.readers.cells import is_blank
 from qindex.readers.drafts import ContentError
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch
+from qindex.readers.tables.sheets import unguarded
 
 GROUP_COLUMNS = ("id", "label", "suggested", "calls", "words", "examples", "call_ids")
 MORE_IDS = "call_ids_continued_"  # numbered columns for what one cell cannot hold
@@ -32,7 +33,7 @@ def expanding_labels(batches: Iterable[Batch], source: Source) -> Iterator[Batch
         if {"label", "call_ids"} <= names:
             yield from _group_labels([batch, *remaining], source)
         elif {"id", "label", "current", "suggested"} <= names:
-            ids, labels = (_guardless(batch, name) for name in ("id", "label"))
+            ids, labels = (_column(batch, name) for name in ("id", "label"))
             yield _labels_batch(batch, ids, labels, batch.numbers, source)
         elif {"label", "predicted", "new_group"} <= names:
             yield from _spread_over_new_groups([batch, *remaining])
@@ -42,7 +43,7 @@ def expanding_labels(batches: Iterable[Batch], source: Source) -> Iterator[Batch
 
 def _group_labels(batches: list[Batch], source: Source) -> Iterator[Batch]:
     """A row for each call. Those on an edge, or in a group with no name, are `UNLABELLED`."""
-    if all(is_blank(label) for batch in batches for label in _guardless(batch, "label")):
+    if all(is_blank(label) for batch in batches for label in _column(batch, "label")):
         raise ContentError("names no group; type a name for each in the column 'label'")
     for batch in batches:
         lists = [
@@ -50,7 +51,7 @@ def _group_labels(batches: list[Batch], source: Source) -> Iterator[Batch]:
             for name, column in zip(batch.layout.names, batch.columns, strict=True)
             if name == "call_ids" or name.startswith(MORE_IDS)
         ]
-        for row, label in enumerate(_guardless(batch, "label")):
+        for row, label in enumerate(_column(batch, "label")):
             try:
                 parts = [_IDS.decode(str(each[row])) for each in lists if not is_blank(each[row])]
             except msgspec.MsgspecError:
@@ -70,7 +71,7 @@ def _spread_over_new_groups(batches: list[Batch]) -> Iterator[Batch]:
     """
     names: dict[Any, dict[str, Any]] = defaultdict(dict)
     for batch in batches:
-        columns = (_guardless(batch, name) for name in ("new_group", "label", "predicted"))
+        columns = (_column(batch, name) for name in ("new_group", "label", "predicted"))
         for group, label, predicted in zip(*columns, strict=True):
             if not (is_blank(group) or is_blank(label)):
                 key = label_key(str(label))
@@ -81,15 +82,13 @@ def _spread_over_new_groups(batches: list[Batch]) -> Iterator[Batch]:
         cells, at = list(batch.columns), batch.layout.names.index("label")
         cells[at] = [
             agreed.get(group, label) if is_blank(label) else label
-            for label, group in zip(cells[at], _guardless(batch, "new_group"), strict=True)
+            for label, group in zip(cells[at], _column(batch, "new_group"), strict=True)
         ]
         yield batch._replace(columns=cells)
 
 
-def _guardless(batch: Batch, name: str) -> list[Any]:
-    """A column's cells, without the apostrophe that stops a spreadsheet from converting them."""
-    column = batch.columns[batch.layout.names.index(name)]
-    return [cell.removeprefix("'") if isinstance(cell, str) else cell for cell in column]
+def _column(batch: Batch, name: str) -> list[Any]:
+    return list(map(unguarded, batch.columns[batch.layout.names.index(name)]))
 
 
 def _labels_batch(

@@ -11,6 +11,7 @@ from qindex.readers.columns import Columns, Layout, Rows
 from qindex.readers.drafts import ContentError, Draft, column_option
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch
+from qindex.readers.tables.json_rows import record_of
 from qindex.readers.tables.turn_rows import TurnRows
 from qindex.readers.transcripts.content import is_structured, turns_of
 from qindex.readers.transcripts.times import HOUR, timeline
@@ -90,6 +91,13 @@ def _call_rows(batch: Batch, source: Source) -> Iterator[Draft]:
             source.reject(ContentError(str(fault), where))
         else:
             yield draft
+
+
+def draft_of_record(value: Any, source: Source) -> tuple[Draft, Layout]:
+    """The call in a decoded JSON object, and the roles of its keys. Raises `ContentError`."""
+    record = record_of(value, source, is_whole_file=False)
+    layout = source.context.columns.layout(tuple(record), Rows.CALLS)
+    return draft_of_row(tuple(record.values()), layout, "", source), layout
 
 
 def draft_of_row(row: Sequence[Any], layout: Layout, where: str, source: Source) -> Draft:

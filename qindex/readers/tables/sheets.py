@@ -12,7 +12,6 @@ from qindex.readers.cells import decode_json, is_blank
 from qindex.readers.drafts import ContentError
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch, one_row
-from qindex.readers.tables.label_sheets import expanding_labels
 
 COLUMNS = (
     "id", "label", "predicted", "confidence", "runner_up", "review_reason", "new_group", "text",
@@ -43,13 +42,13 @@ def as_typed(text: str) -> str:
     return f"'{text}" if _VALUE.match(text) else text
 
 
-def unguarded(text: str) -> str:
-    return text.removeprefix("'")
+def unguarded(cell: Any) -> Any:
+    return cell.removeprefix("'") if isinstance(cell, str) else cell
 
 
 def restoring_sheets(batches: Iterable[Batch], source: Source) -> Iterator[Batch]:
     """Pass tables on, with a review sheet's labelled rows as the calls that they were."""
-    for batch in expanding_labels(batches, source):
+    for batch in batches:
         if not _MARKS.issubset(batch.layout.names) or _FURTHER_MARKS.isdisjoint(batch.layout.names):
             yield batch
             continue
@@ -68,11 +67,7 @@ def restoring_sheets(batches: Iterable[Batch], source: Source) -> Iterator[Batch
 
 
 def _restored(cells: dict[str, Any]) -> dict[str, Any]:
-    row = {
-        name: unguarded(cell) if isinstance(cell, str) else cell
-        for name, cell in cells.items()
-        if name not in _ADVICE
-    }
+    row = {name: unguarded(cell) for name, cell in cells.items() if name not in _ADVICE}
     part = 1
     while (name := f"{CONTINUATION}{part}") in row:
         row["text"] = f"{row['text'] or ''}{row.pop(name) or ''}"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from qindex.calls import Turn
 from qindex.readers.drafts import ContentError, Draft
 from qindex.readers.sources import Source
-from qindex.readers.transcripts.turns import piece, turns_of_phrases, turns_of_words
+from qindex.readers.transcripts.turns import timed_turn, turns_of_phrases, turns_of_words
 
 KALDI_COMPANIONS = ("segments", "utt2spk", "reco2file_and_channel", "wav.scp")
 
@@ -72,7 +72,7 @@ def _ctm_entries(source: Source) -> Iterator[_Entry]:
                 if alternatives.keeps(word):
                     word = _spoken(_WORD_TAGS.sub("", word).replace("\\;", ";"))
                     end = round(float(start) + float(duration), 6)
-                    yield _Entry(recording, number, piece(channel, word, float(start), end))
+                    yield _Entry(recording, number, timed_turn(channel, word, float(start), end))
             case _:
                 cause = "is not a CTM line; write: recording channel start duration word"
                 source.reject(ContentError(cause, f"line {number}"))
@@ -84,7 +84,7 @@ def _stm_entries(source: Source) -> Iterator[_Entry]:
             case [recording, _, speaker, start, end, *words] if _are_times(start, end):
                 tokens = _STM_TOKEN.findall(_STM_LABELS.sub("", " ".join(words)))
                 text = _spoken("".join(filter(_Alternatives("{", "/", "}").keeps, tokens)))
-                yield _Entry(recording, number, piece(speaker, text, float(start), float(end)))
+                yield _Entry(recording, number, timed_turn(speaker, text, float(start), float(end)))
             case _:
                 cause = "is not an STM line; write: recording channel speaker start end words"
                 source.reject(ContentError(cause, f"line {number}"))
@@ -108,7 +108,7 @@ def _kaldi_entries(source: Source) -> Iterator[_Entry]:
                 continue
         call_id, *channel = sides.get(recording) or [recording]
         speaker = " ".join(speakers.get(utterance, channel))
-        yield _Entry(call_id, number, piece(speaker, " ".join(words), times[0], times[1]))
+        yield _Entry(call_id, number, timed_turn(speaker, " ".join(words), times[0], times[1]))
 
 
 def _companion(text: Source, name: str) -> dict[str, list[str]]:

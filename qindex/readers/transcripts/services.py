@@ -13,7 +13,7 @@ from qindex.readers.transcripts.dialogue import turns_of_text
 from qindex.readers.transcripts.times import timeline
 from qindex.readers.transcripts.turns import (
     in_order,
-    piece,
+    timed_turn,
     turns_of_phrases,
     turns_of_words,
     with_times,
@@ -83,7 +83,7 @@ def recognise(document: Json) -> Service | None:
 def _whisper(document: Json) -> list[Turn]:
     segments = document["segments"] or [{"text": document.get("text") or ""}]
     return turns_of_phrases(
-        piece(part.get("speaker"), _whisper_text(part), part.get("start"), part.get("end"))
+        timed_turn(part.get("speaker"), _whisper_text(part), part.get("start"), part.get("end"))
         for part in segments
     )
 
@@ -102,14 +102,14 @@ def _whisper_text(segment: Json) -> str:
 
 def _whisper_chunks(document: Json) -> list[Turn]:
     return turns_of_phrases(
-        piece(chunk.get("speaker"), chunk["text"], *chunk["timestamp"][:2])
+        timed_turn(chunk.get("speaker"), chunk["text"], *chunk["timestamp"][:2])
         for chunk in document.get("speakers") or document["chunks"]
     )
 
 
 def _whisper_cpp(document: Json) -> list[Turn]:
     return turns_of_phrases(
-        piece(part.get("speaker"), part["text"], times["from"], times.get("to"), _MILLISECONDS)
+        timed_turn(part.get("speaker"), part["text"], times["from"], times.get("to"), _MILLISECONDS)
         for part in document["transcription"]
         for times in [part["offsets"]]
     )
@@ -123,7 +123,9 @@ def _attach(words: list[Turn], punctuation: str) -> None:
 def _amazon_transcribe(document: Json) -> list[Turn]:
     results = document["results"]
     if not results.get("items") and not results.get("channel_labels"):
-        return turns_of_phrases(piece(None, part["transcript"]) for part in results["transcripts"])
+        return turns_of_phrases(
+            timed_turn(None, part["transcript"]) for part in results["transcripts"]
+        )
     # Older output names the speakers only in a list of its own, by each word's start.
     speaker_at = {
         item["start_time"]: item["speaker_label"]
@@ -140,7 +142,7 @@ def _amazon_transcribe(document: Json) -> list[Turn]:
             start = item.get("start_time")
             speaker = item.get("speaker_label") or speaker_at.get(start)
             side = channel.get("channel_label") or item.get("channel_label")
-            words.append(piece(side or speaker, text, start, item.get("end_time")))
+            words.append(timed_turn(side or speaker, text, start, item.get("end_time")))
     return turns_of_words(words)
 
 
@@ -149,7 +151,7 @@ def _amazon_analytics(document: Json) -> list[Turn]:
     # A chat also lists who joined and left.
     said = [turn for turn in document["Transcript"] if turn.get("Type", "MESSAGE") == "MESSAGE"]
     turns = [
-        piece(
+        timed_turn(
             turn.get("ParticipantRole") or roles.get(turn["ParticipantId"], turn["ParticipantId"]),
             turn["Content"],
             turn.get("BeginOffsetMillis"),
@@ -172,7 +174,7 @@ def _deepgram(document: Json) -> list[Turn]:
             # Each channel numbers its speakers from 0, so only the channel tells them apart.
             speaker = number if len(channels) > 1 else word.get("speaker")
             text = word.get("punctuated_word", word["word"])
-            words.append(piece(speaker, text, word.get("start"), word.get("end")))
+            words.append(timed_turn(speaker, text, word.get("start"), word.get("end")))
     return turns_of_words(words)
 
 
@@ -187,7 +189,7 @@ def _speechmatics(document: Json) -> list[Turn]:
         else:
             speaker = item.get("channel") or best.get("speaker")
             known = None if speaker == "UU" else speaker
-            words.append(piece(known, best["content"], item["start_time"], item["end_time"]))
+            words.append(timed_turn(known, best["content"], item["start_time"], item["end_time"]))
     return turns_of_words(word for words in channels.values() for word in words)
 
 
@@ -199,7 +201,7 @@ def _rev(document: Json) -> list[Turn]:
             if item["type"] == "punct":
                 _attach(words, item["value"])
             else:
-                words.append(piece(speaker, item["value"], item.get("ts"), item.get("end_ts")))
+                words.append(timed_turn(speaker, item["value"], item.get("ts"), item.get("end_ts")))
     return turns_of_words(words)
 
 
@@ -210,7 +212,7 @@ def _google(document: Json) -> list[Turn]:
     heard: dict[object, list[tuple[int, Turn]]] = {}  # each word with its result's position
     for at, (result, channel) in enumerate(zip(results, channels, strict=True)):
         words, earlier = list(_google_words(result)), heard.setdefault(channel, [])
-        if earlier and _says_it_all_again(words, earlier[0][1], len(earlier)):
+        if earlier and _is_diarised_repeat(words, earlier[0][1], len(earlier)):
             earlier.clear()
         earlier += ((at, word) for word in words)
     placed = [
@@ -228,7 +230,7 @@ def _has_speech(result: Json) -> bool:
     return not is_silence and bool(result["alternatives"])
 
 
-def _says_it_all_again(words: list[Turn], first: Turn, count: int) -> bool:
+def _is_diarised_repeat(words: list[Turn], first: Turn, count: int) -> bool:
     """With diarisation, Google's last result repeats the whole call, with the speakers."""
     if not words or not words[0].speaker:
         return False
@@ -240,13 +242,13 @@ def _google_words(result: Json) -> Iterator[Turn]:
     best = result["alternatives"][0]
     if not best.get("words") and best.keys() - {"confidence", "words"}:
         end = _google_field(result, "result_end_time", "result_end_offset")
-        yield piece(None, best["transcript"], None, end)
+        yield timed_turn(None, best["transcript"], None, end)
     for word in best.get("words") or []:
         start = _google_field(word, "start_time", "start_offset")
         end = _google_field(word, "end_time", "end_offset")
         speaker = _google_field(word, "speaker_label", "speaker_tag")
         # Google leaves out a time of zero.
-        yield piece(speaker, word["word"], 0 if end and start is None else start, end)
+        yield timed_turn(speaker, word["word"], 0 if end and start is None else start, end)
 
 
 def _google_field(part: Json, *names: str) -> Any:
@@ -279,7 +281,7 @@ def _azure(phrases: list[Json], texts: list[str], unit: str, per_second: int) ->
         length = phrase.get(f"duration{unit}", phrase.get("duration"))
         end = (start or 0) + length if isinstance(length, int | float) else None
         speaker = phrase["channel"] if is_stereo else phrase.get("speaker")
-        turns.append(piece(speaker, text, start, end, per_second))
+        turns.append(timed_turn(speaker, text, start, end, per_second))
     return turns_of_phrases(turns)
 
 
@@ -290,7 +292,7 @@ def _assemblyai(document: Json) -> list[Turn]:
         document.get("words") or document.get("utterances") or [{"text": document["text"] or ""}]
     )
     return turns_of_words(
-        piece(speaker, word["text"], word.get("start"), word.get("end"), _MILLISECONDS)
+        timed_turn(speaker, word["text"], word.get("start"), word.get("end"), _MILLISECONDS)
         for word in words
         for speaker in [word.get("speaker") or word.get("channel")]
     )
@@ -316,7 +318,9 @@ def _vcon(document: Json) -> list[Turn]:
             body = decode_json(body)
         if entry is dialog:
             listed = dialog.get("originator", dialog["parties"])
-            turns.append(piece(parties[listed[0] if isinstance(listed, list) else listed], body))
+            turns.append(
+                timed_turn(parties[listed[0] if isinstance(listed, list) else listed], body)
+            )
         elif isinstance(body, dict) and (service := recognise(body)):
             turns += service.turns(body)
         else:

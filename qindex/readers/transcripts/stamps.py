@@ -194,7 +194,9 @@ def _take_name_lines(blocks: list[_Block]) -> None:
             holder.lines[line].removesuffix(":") if len(holder.lines) > bool(holder.stamp) else ""
             for holder in holders
         ]
-        if are_name_lines(candidates) or (line == 0 and _open_sentences(candidates, holders)):
+        if are_name_lines(candidates) or (
+            line == 0 and _blocks_start_with_names(candidates, holders)
+        ):
             for at, holder, candidate in zip(unnamed, holders, candidates, strict=True):
                 if could_be_name_line(candidate):
                     blocks[at].name = candidate
@@ -202,7 +204,7 @@ def _take_name_lines(blocks: list[_Block]) -> None:
             return
 
 
-def _open_sentences(names: Sequence[str], blocks: Sequence[_Block]) -> bool:
+def _blocks_start_with_names(names: Sequence[str], blocks: Sequence[_Block]) -> bool:
     """Whether each block could be a name and then speech, and case or a full name shows it."""
     if len(names) < 2 or not all(map(could_be_name_line, names)):
         return False

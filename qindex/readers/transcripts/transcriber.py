@@ -8,7 +8,7 @@ from qindex.readers import streams
 from qindex.readers.drafts import ContentError, Draft
 from qindex.readers.limits import MAX_LINE_CHARACTERS
 from qindex.readers.sources import Source
-from qindex.readers.transcripts.turns import piece, turns_of_phrases
+from qindex.readers.transcripts.turns import timed_turn, turns_of_phrases
 
 
 def read_transcriber(source: Source) -> Iterator[Draft]:
@@ -44,4 +44,4 @@ def _speeches(turn: Element, names: dict[str, str | None]) -> Iterator[Turn]:
         spans[-1][1].append(mark.tail or "")
     for speaker, texts in spans:
         text = " ".join(" ".join(texts).split())
-        yield piece(speaker, text, turn.get("startTime"), turn.get("endTime"))
+        yield timed_turn(speaker, text, turn.get("startTime"), turn.get("endTime"))

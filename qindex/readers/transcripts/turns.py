@@ -44,7 +44,7 @@ def speaker_names(cells: list[Any]) -> list[str]:
         return list(map(speaker_name, cells))
 
 
-def piece(
+def timed_turn(
     speaker: object, text: str, start: object = None, end: object = None, per_second: float = 1
 ) -> Turn:
     """A word or a phrase with its times, which are in units of which `per_second` make a second."""
