@@ -23,13 +23,21 @@ _PROBABLY_MISSING = frozenset(["na", "n/a"])
 _SPREADSHEET_ERRORS = frozenset(
     ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
 )
+# Where a name or speech belongs, only these spellings are missing values: Nan is a name.
+_NULLS = frozenset([*_MISSING, *map(str.upper, _MISSING), "NaN"]) - _SPREADSHEET_ERRORS
+NOT_SPEECH = _NULLS | _SPREADSHEET_ERRORS
+_LONGEST_NOT_SPEECH = max(map(len, NOT_SPEECH))
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d\d")
 _LARGEST_EXACT_FLOAT = 2**53
-# A list as JSON, Python, numpy or Spark prints it.
+# A list as JSON, Python, numpy, Spark or PostgreSQL prints it.
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_QUOTED_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_QUOTED}|[\d.]++)[\s,]*+)*+[\])}}]")
-_LIST_ITEM = re.compile(rf"{_QUOTED}|[\d.]+")
-_BARE_LIST = re.compile(r"\[[^\[\]'\"]*\]")
+_LIST_ITEM = re.compile(rf"{_QUOTED}|[\d.]++|None|nan|NaN|null|NULL|<NA>")
+_QUOTED_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_LIST_ITEM.pattern})[\s,]*+)*+[\])}}]")
+_BARE_LIST = re.compile(r"""\[[^\[\]'"]*\]|\{(?:"[^"\\]*+"|[^{}'":])*+\}""")
+_BARE_ITEM = re.compile(r'\s*("[^"]*"|[^,]+)')
+# Keys of the objects in a recogniser's list of words.
+_SAID_KEYS = frozenset(["text", "word", "content", "transcript", "token"])
+_TIME_KEY = re.compile("start|begin|offset|timestamp")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +53,18 @@ def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
+def without_null(value: object) -> object:
+    """None for a cell such as NULL, and any other cell as it is."""
+    is_null = isinstance(value, str) and len(value) <= _LONGEST_NOT_SPEECH and value in _NULLS
+    return None if is_null else value
+
+
+def is_missing_time(value: object) -> bool:
+    """Unlike a name or a label, a time cannot be NA."""
+    text = str(value).strip().lower()
+    return is_blank(value) or text in _MISSING or text in _PROBABLY_MISSING or text == "nat"
+
+
 def as_name(value: object, role: str) -> str | None:
     """An id, label, group or speaker as text, or None for a blank."""
     if value is None:
@@ -52,7 +72,7 @@ def as_name(value: object, role: str) -> str | None:
     if isinstance(value, str):
         name = value.strip() if value.isascii() else unicodedata.normalize("NFC", value.strip())
         if name in _SPREADSHEET_ERRORS:
-            raise ContentError(f"its {role} is the spreadsheet error {name}; fix or clear the cell")
+            raise _spreadsheet_error(name, role)
         if "+" in name and _ROUNDED_BY_A_SPREADSHEET.fullmatch(name):
             raise _lost_digits(name, role)
         return name or None
@@ -65,6 +85,10 @@ def as_name(value: object, role: str) -> str | None:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(as_json(value))
+
+
+def _spreadsheet_error(cell: str, role: str) -> ContentError:
+    return ContentError(f"its {role} is the spreadsheet error {cell}; fix or clear the cell")
 
 
 def _lost_digits(number: object, role: str) -> ContentError:
@@ -105,10 +129,14 @@ def _labels_in_text(cell: str) -> tuple[tuple[str, ...], str]:
     text = cell.strip()
     if _QUOTED_LIST.fullmatch(text):
         return _labels_in(list(map(_unquoted, _LIST_ITEM.findall(text))))
-    return _labels_in(text[1:-1].split(",") if _BARE_LIST.fullmatch(text) else text)
+    if _BARE_LIST.fullmatch(text):
+        return _labels_in(list(map(_unquoted, _BARE_ITEM.findall(text[1:-1]))))
+    return _labels_in(text)
 
 
 def _unquoted(item: str) -> Any:
+    if item == "None":
+        return None
     if item.startswith('"'):
         return decode_json(item)
     return re.sub(r"\\(.)", r"\1", item[1:-1]) if item.startswith("'") else item
@@ -124,7 +152,11 @@ def distinct_labels(labels: Iterable[str]) -> tuple[str, ...]:
 
 def as_text(value: object) -> str:
     if isinstance(value, str):
-        return value
+        if len(value) > _LONGEST_NOT_SPEECH or value not in NOT_SPEECH:
+            return value
+        if value in _SPREADSHEET_ERRORS:
+            raise _spreadsheet_error(value, "text")
+        return ""
     if isinstance(value, list | dict | bytes):
         raise ContentError(f"has a {type(value).__name__} where a turn's text belongs; give text")
     return "" if is_blank(value) else str(as_json(value))
@@ -145,10 +177,22 @@ def as_json(value: object, depth: int = 0) -> Any:
     if depth >= MAX_NESTING:
         raise _too_deep()
     if isinstance(value, dict):
-        return {str(key): as_json(item, depth + 1) for key, item in value.items()}
+        kept = {key: item for key, item in value.items() if not _is_timed_speech(item)}
+        return {str(key): as_json(item, depth + 1) for key, item in kept.items()}
     if isinstance(value, list | tuple):
         return [as_json(item, depth + 1) for item in value]
     return msgspec.to_builtins(value, enc_hook=str)
+
+
+def _is_timed_speech(value: object) -> bool:
+    """A list of timed words is never metadata: masking would not find a number spread over it."""
+    if isinstance(value, str) and value.startswith("[{"):  # in a CSV cell
+        keys = re.findall(r"(\w+)['\"]\s*:", value[:300].lower())
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        keys = [str(key).lower() for key in value[0]]
+    else:
+        return False
+    return not _SAID_KEYS.isdisjoint(keys) and any(map(_TIME_KEY.match, keys))
 
 
 def as_metadata(cells: Iterable[tuple[str, object]]) -> dict[str, Any]:
@@ -157,7 +201,7 @@ def as_metadata(cells: Iterable[tuple[str, object]]) -> dict[str, Any]:
     for name, value in cells:
         if isinstance(value, dict) and name.lower() == "metadata":
             metadata = as_json(value) | metadata
-        elif not is_blank(value):
+        elif not (is_blank(value) or _is_timed_speech(value)):
             metadata[name] = as_json(value)
     return metadata
 

@@ -20,6 +20,7 @@ from qindex.readers.transcripts.corpora import KALDI_COMPANIONS, is_kaldi_text
 Input = str | os.PathLike[str] | Frame
 
 STANDARD_INPUT = "-"
+AUDIO = (".wav", ".mp3", ".mp4", ".m4a", ".flac", ".ogg", ".opus", ".webm", ".wma", ".sph")
 
 # Hidden files, Office's lock files, an archiver's and Spark's leftovers, and documentation.
 _NOT_A_CALL = re.compile(
@@ -160,7 +161,9 @@ def _grouped_by_stem(files: Sequence[File]) -> list[File]:
     stems: dict[object, dict[str, File]] = {}
     for at, file in enumerate(files):
         name = _as_text(file.path.name) if file.path else ""
-        stems.setdefault(file.source or at, {}).setdefault(name, file)
+        is_named_after_audio = file.source.lower().endswith(AUDIO)  # as in a.wav.json
+        stem = file.source.rpartition(".")[0] if is_named_after_audio else file.source
+        stems.setdefault(stem or at, {}).setdefault(name, file)
     grouped: list[File] = []
     for named in stems.values():
         if len(named) == 1:
@@ -169,7 +172,12 @@ def _grouped_by_stem(files: Sequence[File]) -> list[File]:
         first, *others = sorted(named, key=_rank)
         # Should the others prove to be different calls, their suffixes tell them apart.
         folder = named[first].source.rpartition("/")[0]
-        own = {name: replace(named[name], id=name, source=f"{folder}/{name}") for name in others}
+        own, taken = {}, {named[first].source}
+        for name in others:
+            file = named[name]
+            is_taken = file.source in taken
+            own[name] = replace(file, id=name, source=f"{folder}/{name}") if is_taken else file
+            taken.add(file.source)
         siblings = tuple(own.pop(name) for name in others if extension(name) in _WHISPER_FORMATS)
         grouped += [replace(named[first], siblings=siblings), *own.values()]
     return grouped

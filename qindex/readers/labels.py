@@ -16,16 +16,15 @@ from qindex.labels import commonest_spellings, label_key, without_zero_fraction
 from qindex.readers.cells import as_category, as_labels, as_metadata, as_name, distinct_labels
 from qindex.readers.columns import Columns, Layout
 from qindex.readers.drafts import ContentError, Draft, some_of
-from qindex.readers.folders import STANDARD_INPUT, File, Input, is_batch_name
+from qindex.readers.folders import AUDIO, STANDARD_INPUT, File, Input, is_batch_name
 from qindex.readers.formats import EXTENSIONS, read_table
 from qindex.readers.sources import Context, Source
 from qindex.readers.tables.label_sheets import UNLABELLED
 
 T = TypeVar("T")
 
-_AUDIO = (".wav", ".mp3", ".mp4", ".m4a", ".flac", ".ogg", ".opus", ".webm", ".wma", ".sph", ".gz")
 _ENDINGS = re.compile(
-    f"(?:{'|'.join(map(re.escape, [*_AUDIO, *EXTENSIONS]))}){{1,3}}$", re.IGNORECASE
+    f"(?:{'|'.join(map(re.escape, [*AUDIO, '.gz', *EXTENSIONS]))}){{1,3}}$", re.IGNORECASE
 )
 # Words in a folder's name that say what kind of file it holds, and not which calls.
 _KIND_OF_FILE = re.compile(

@@ -114,6 +114,10 @@ def _encoding_of(sample: bytes, legacy: str | None) -> str:
     )["encoding"]
     if found and found.lower().startswith("utf"):
         return found
+    # One stray byte rules UTF-8 out for chardet, and a code page would garble all the rest.
+    text = sample.decode(errors="replace")
+    if len(text) - len(text.encode("ascii", "ignore")) > 4 * text.count("\ufffd") > 0:
+        return "utf-8"
     if encoding := legacy or ("utf-8" if found and sample.isascii() else found):
         return encoding
     raise ContentError("is not a text file; export it as text")

@@ -40,3 +40,10 @@ def test_the_first_accent_may_be_far_down(write, encoding):
 def test_a_binary_file_is_refused(write):
     with pytest.raises(InputError, match="is not a text file"):
         list(read(write("a.txt", b"PK\x03\x04" + bytes(range(256)))))
+
+
+@pytest.mark.parametrize("stray", ["déjà".encode("cp1252"), "é".encode()[:1]])
+def test_a_stray_byte_does_not_turn_utf8_into_a_code_page(write, stray):
+    content = f"text\n{FRENCH.replace(',', '')}\n".encode() * 3 + stray + b"\n"
+    with pytest.raises(InputError, match="is not utf-8 text near"):
+        list(read(write("a.csv", content)))

@@ -263,3 +263,50 @@ def test_highlighted_words_are_read_once_and_a_repeat_twice(write):
 def test_an_unknown_shape_is_refused(write, document, message):
     with pytest.raises(InputError, match=message):
         list(read(write("a.json", document)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[00:01] Agent: Hello. [01:04] Customer: My bag",
+        "(00:01) Agent: Hello. (01:04) Customer: My bag",
+        "Agent (00:01): Hello. Customer (01:04): My bag",
+        "[1.00s -> 4.20s] Agent: Hello.\n[64.00s -> 65.00s] Customer: My bag",
+        "[1.00 - 4.20] Agent: Hello. [64.00 - 65.00] Customer: My bag",
+        "Chat Origin: Web\nAgent Ann L\n( 1s ) Agent: Hello.\n( 1m 4s ) Customer: My bag",
+    ],
+)
+def test_stamps_in_one_cell_or_in_seconds(write, text):
+    turns = turns_in(write, [{"text": text}], "a.csv")
+    found = [(turn.speaker, turn.text, turn.start) for turn in turns]
+    assert found == [("Agent", "Hello.", 1), ("Customer", "My bag", 64)]
+
+
+@pytest.mark.parametrize(
+    "speech", ["My train on 02/03/2026 was cancelled", "Customer wants to cancel.\nToo dear."]
+)
+def test_speech_above_the_first_stamp_stays(write, speech):
+    text = f"Billing call\n2 March 2026, 5m 3s\n{speech}\n[00:01] Agent: hi\n[00:04] Customer: yes"
+    assert said(turns_in(write, text)) == [("", speech), ("Agent", "hi"), ("Customer", "yes")]
+
+
+@pytest.mark.parametrize("stamp", ["", "[00:01] "])
+def test_a_pasted_message_stays_in_its_turn(write, stamp):
+    expected = [("Customer", "I got\n02/03/2026 09:14 Alert: card blocked"), ("Agent", "I see")]
+    text = "".join(f"{stamp}{name}: {words}\n" for name, words in expected)
+    assert said(turns_in(write, text)) == expected
+
+
+def test_a_block_of_fields_above_a_dialogue_is_not_speech(write):
+    dialogue = "\n\nAgent: hello\nCustomer: my bill"
+    fields = "Call ID: 12345\nDate: 2026-03-02\nAgent: Ann Lee\nReason: Billing"
+    assert said(turns_in(write, fields + dialogue)) == [("Agent", "hello"), ("Customer", "my bill")]
+    opening = "Date: 2026-03-02\nCustomer: I want a refund"
+    assert ("Customer", "I want a refund") in said(turns_in(write, opening + dialogue))
+    form = "Date: 2026-03-02\nReason: my card\n\nIt was stolen."
+    assert "my card" in "".join(turn.text for turn in turns_in(write, form))
+
+
+def test_a_comment_is_markup_without_any_tag(write):
+    assert turns_in(write, "my bill <!-- a note --> is wrong") == [Turn("", "my bill is wrong")]
+    assert turns_in(write, "an arrow <!-- and more") == [Turn("", "an arrow <!-- and more")]

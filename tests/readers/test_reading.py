@@ -191,3 +191,10 @@ def test_standard_input_is_recognised_by_its_opening(write, monkeypatch, content
     with write("piped", content).open() as piped:
         monkeypatch.setattr(sys, "stdin", piped)
         assert [call.text for call in read("-")] == expected
+
+
+def test_a_transcript_may_be_named_after_its_audio_file(write):
+    for stem, text in (("a", "my bag"), ("b", "someone else")):
+        write(f"out/{stem}.wav.json", {"segments": [{"start": 1, "text": "my bag"}]})
+        write(f"out/{stem}.txt", text)
+    assert [call.id for call in read("out")] == ["a.wav", "b.wav", "b"]

@@ -308,3 +308,87 @@ def test_a_row_that_is_taken_for_a_header_is_not_quoted(write, name, content):
     with pytest.raises(InputError, match="a1, …, …;") as caught:
         list(read(write(name, content)))
     assert "5559" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("n,ticket_id,speaker", {"id": "ticket_id"}),
+        ("id,ticket_id,speaker", {"id": "ticket_id"}),
+        ("turn,CallSid,side", {"id": "CallSid"}),
+        ("n,ticket_id,sender", {"id": "ticket_id", "speaker": "sender"}),
+    ],
+)
+def test_labelled_turns_under_an_unusual_id_are_not_each_a_call(write, header, columns):
+    rows = "1,T1,agent,a,x\n2,T1,caller,b,x\n3,T2,agent,c,y\n4,T2,caller,d,y\n"
+    path = write("a.csv", f"{header},text,label\n{rows}")
+    advice = ".*".join(f'"{role}": "{name}"' for role, name in columns.items())
+    with pytest.raises(InputError, match=advice):
+        list(read(path))
+    assert summary(read(path, columns=columns)) == [("T1", "x", "a\nb"), ("T2", "y", "c\nd")]
+    assert len(list(read(path, columns={"id": "id" if header.startswith("id") else ""}))) == 4
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "ticket_id,speaker,text,label\nT1,agent,a,greeting\nT1,caller,b,complaint\n",
+        "ticket_id,channel,text,label\nT1,phone,a,x\nT1,chat,b,x\n",
+        "call_type,role,text,label\nin,agent,a,x\nin,caller,b,x\n",
+        "ID,Time,Duration,Transcript\n1,09:00,120,a\n2,09:01,60,b\n",
+        "ID,Date,Time,Duration,Transcript\n1,2026-03-01,00:10,120,a\n2,2026-03-01,00:20,60,b\n",
+    ],
+)
+def test_rows_that_only_resemble_turns_are_calls(write, content):
+    assert [call.text for call in read(write("a.csv", content))] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("times", "starts"),
+    [
+        ("23:58 23:59 00:01", {"a": 0, "b": 60, "c": 180}),
+        ("12:58 12:59 1:01", {"a": 0, "b": 60, "c": 180}),
+        ("12:59:58 1:00:04 12:59:59", {"a": 0, "c": 1, "b": 6}),
+        ("12:58 6:00 1:01", {"c": 61, "b": 360, "a": 778}),
+    ],
+)
+def test_a_clock_may_turn_over_within_a_call(write, times, starts):
+    pairs = zip(times.split(), "abc", strict=True)
+    rows = [{"id": 1, "speaker": "x", "time": time, "text": text} for time, text in pairs]
+    (call,) = read(write("a.csv", rows))
+    assert [(turn.text, turn.start) for turn in call.turns] == list(starts.items())
+
+
+@pytest.mark.parametrize(
+    ("title", "header", "texts"),
+    [
+        ("Codebook", ["label", "text"], ["a"]),
+        ("Sheet2", ["Category", "Text"], ["a"]),
+        ("April", ["label", "text"], ["a", "b"]),
+    ],
+)
+def test_a_sheet_of_codes_holds_no_calls(write, title, header, texts):
+    book = openpyxl.Workbook()
+    for row in (["id", "label", "text"], [1, "x", "a"]):
+        book.active.append(row)
+    second = book.create_sheet(title)
+    for row in (header, ["x", "b"]):
+        second.append(row)
+    book.save("a.xlsx")
+    assert [call.text for call in read("a.xlsx")] == texts
+
+
+def test_null_is_no_id_speaker_or_speech(write):
+    first, second = read(write("a.csv", "id,text\n1,NULL\nNULL,hi\n"))
+    assert (first.text, second.id) == ("", next(read(write("b.csv", "text\nhi\n"))).id)
+    (call,) = read(write("c.csv", "id,speaker,text\n1,Nan,NULL\n1,NULL,hi\n"))
+    assert call.turns == [Turn("Nan", ""), Turn("", "hi")]
+    with pytest.raises(InputError, match="row 2: its text is the spreadsheet error #NAME"):
+        list(read(write("a.xlsx", [{"id": 1, "text": "#NAME?"}])))
+
+
+@pytest.mark.parametrize(
+    "cell", ["['a', None, 'b c']", "['a' nan 'b c']", '["a", null, "b c"]', '{a,NULL,"b c"}']
+)
+def test_a_list_of_labels_may_have_gaps(write, cell):
+    assert next(read(write("a.csv", [{"text": "hi", "label": cell}]))).labels == ("a", "b c")

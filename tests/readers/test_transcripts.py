@@ -270,3 +270,35 @@ def test_transcriber_never_loads_its_dtd(write):
 def test_what_is_wrong_is_named(write, name, content, message):
     with pytest.raises(InputError, match=message):
         list(read(write(name, content)))
+
+
+def test_elevenlabs_words_are_speech_and_not_metadata(write):
+    words = [("a", "word", 0), (" ", "spacing", 0), ("(cough)", "audio_event", 0), ("b", "word", 1)]
+    listed = [
+        {"text": text, "type": kind, "speaker_id": f"s{who}", "start": at}
+        for at, (text, kind, who) in enumerate(words)
+    ]
+    path = write("a.json", {"language_code": "en", "text": "a (cough) b", "words": listed})
+    assert (said(path), next(read(path)).metadata) == ("s0>a | s1>b", {})
+
+
+@pytest.mark.parametrize("extension", ["csv", "jsonl"])
+def test_timed_words_are_never_metadata(write, extension):
+    row = {"text": "4111", "words": [{"word": "4111", "startTime": 0}], "site": "N"}
+    assert next(read(write(f"a.{extension}", [row]))).metadata == {"site": "N"}
+    nested = {"text": "4111", "asr": {"words": row["words"], "model": "m"}}
+    assert next(read(write("b.jsonl", [nested]))).metadata == {"asr": {"model": "m"}}
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ({"segments": [{"start": 0, "role": "agent", "text": "a"}]}, "agent>a"),
+        ({"segments": [{"start": 0, "text": "a"}], "language": "en", "text": "a"}, ">a"),
+        ({"results": {"transcripts": [{"transcript": "a"}]}, "accountId": "1"}, ">a"),
+    ],
+)
+def test_a_users_fields_beside_a_services_output_are_kept(write, output, expected):
+    facts = {"date": "2026-03-01", "customer_id": "c9"}
+    path = write("a.jsonl", [facts | output])
+    assert (said(path), next(read(path)).metadata) == (expected, facts)

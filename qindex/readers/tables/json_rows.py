@@ -148,14 +148,13 @@ def record_of(value: Any, source: Source, *, is_whole_file: bool) -> dict[str, A
     if not is_chosen and record.keys() >= {"convo_id", "scenario", "original"}:
         return _abcd_record(record)
     service = None if is_chosen else services.recognise(record)
-    # Users' own calls have "segments" too. Those with an id or a label keep their other fields.
-    if service and not (service is services.WHISPER and roles.keys() & {"id", "label"}):
+    if service and not (service is services.WHISPER and _has_own_segments(record, columns)):
         source.format = service.name
-        kept = ["label", "group"]
-        if not is_whole_file or "id" in columns.chosen:  # a file's name says more than a job's id
-            kept.append("id")
-        named = {keys[at]: record[keys[at]] for role, at in roles.items() if role in kept}
-        return named | {"turns": service.turns(record)}
+        named = [keys[at] for role, at in roles.items() if role in ("id", "label", "group")]
+        kept = service.users_fields(record) | {key: record[key] for key in named}
+        if is_whole_file and "id" in roles and "id" not in columns.chosen:
+            del kept[keys[roles["id"]]]  # a file's name says more than a job's id
+        return kept | {"turns": service.turns(record)}
     if columns.missing(roles) and "label" not in roles:
         raise _unknown_shape(record)
     # A blank text beside a list of objects means that the speech is in that list.
@@ -163,6 +162,13 @@ def record_of(value: Any, source: Source, *, is_whole_file: bool) -> dict[str, A
     if content and not any(content) and not is_chosen and any(map(_holds_objects, record.values())):
         raise _unknown_shape(record)
     return record
+
+
+def _has_own_segments(record: dict[str, Any], columns: Columns) -> bool:
+    """Users' calls have "segments" too: with an id, a label or speakers that Whisper lacks."""
+    keys = [key for segment in record["segments"][:1] for key in segment if key != "speaker"]
+    is_named = bool(columns.roles(list(record)).keys() & {"id", "label"})
+    return is_named or "speaker" in columns.roles(keys, in_turns=True)
 
 
 def _holds_objects(value: Any) -> bool:

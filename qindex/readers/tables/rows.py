@@ -6,18 +6,26 @@ from typing import Any
 from msgspec.structs import replace
 
 from qindex.labels import column_key
-from qindex.readers.cells import as_category, as_labels, as_metadata, as_name, is_blank
+from qindex.readers.cells import (
+    as_category,
+    as_labels,
+    as_metadata,
+    as_name,
+    is_blank,
+    without_null,
+)
 from qindex.readers.columns import Columns, Layout, Rows
 from qindex.readers.drafts import ContentError, Draft, column_option
 from qindex.readers.sources import Source
 from qindex.readers.tables.batches import Batch
 from qindex.readers.tables.json_rows import record_of
-from qindex.readers.tables.turn_rows import TurnRows
+from qindex.readers.tables.turn_rows import LIKE_AN_ID, TurnRows
 from qindex.readers.transcripts.content import is_structured, turns_of
 from qindex.readers.transcripts.times import HOUR, timeline
 from qindex.readers.transcripts.turns import speaker_name
 
 _MEAN_SENTENCE_CHARACTERS = 400
+_LATEST_FIRST_SENTENCE_SECONDS = 300
 
 
 def drafts_of(batches: Iterable[Batch], source: Source) -> Iterator[Draft]:
@@ -27,7 +35,9 @@ def drafts_of(batches: Iterable[Batch], source: Source) -> Iterator[Draft]:
     for batch in batches:
         if is_one_call is None:
             is_one_call = rows_are_sentences(batch, columns)
-            if is_one_call and ("id" in batch.layout.roles or not batch.layout.row_is_turn):
+            if not is_one_call:
+                _refuse_turns_under_another_id(batch, columns)
+            elif "id" in batch.layout.roles or not batch.layout.row_is_turn:
                 source.note(
                     "its rows look like the sentences of one call, and are read so; "
                     f"if each is a call, pass {column_option('order', '')}"
@@ -78,7 +88,41 @@ def rows_are_sentences(batch: Batch, columns: Columns) -> bool:
         return False
     if has_ends and ":" not in str(cells[0]):  # perhaps in milliseconds, and channel by channel
         return min(starts) < 1000 * HOUR
+    # In a log of calls, 09:00 is a time of day and not nine minutes into a recording.
+    if str(cells[0]).count(":") == 1 and (
+        starts[0] >= _LATEST_FIRST_SENTENCE_SECONDS or "date" in map(column_key, layout.names)
+    ):
+        return False
     return starts == sorted(starts) and starts[0] < HOUR and starts[-1] - starts[0] < 60 * count
+
+
+def _refuse_turns_under_another_id(batch: Batch, columns: Columns) -> None:
+    """Refuse rows that would each be a call, if a column such as `ticket_id` gathers them."""
+    names, roles, count = batch.layout.names, batch.layout.roles, len(batch.numbers)
+    own_id = names[roles["id"]] if "id" in roles else ""
+    if "id" in columns.chosen or "turns" in roles or not roles.keys() & {"id", "label"}:
+        return
+    if own_id and (column_key(own_id) != "id" or len(set(map(str, batch.column("id")))) < count):
+        return
+    turn_at = columns.roles(names).get("order", columns.roles(names, in_turns=True).get("speaker"))
+    if turn_at is None or "channel" in column_key(names[turn_at]):  # whole calls have one too
+        return
+    for at in batch.layout.others:
+        if not LIKE_AN_ID.fullmatch(column_key(names[at])) or any(map(is_blank, batch.columns[at])):
+            continue
+        ids = list(map(str, batch.columns[at]))
+        turns = set(zip(ids, map(str, batch.columns[turn_at]), strict=True))
+        pairs = zip(ids, batch.column("label"), strict=True)
+        labels = {(id_, str(label)) for id_, label in pairs if not is_blank(label)}
+        # Most ids have several speakers or turns, and none has two labels.
+        if len(turns) > 1.5 * len(set(ids)) and len(labels) == len(dict(labels)):
+            fix = column_option("id", names[at])
+            if not columns.roles(names).keys() & {"speaker", "order"}:
+                fix += f" and {column_option('speaker', names[turn_at])}"
+            raise ContentError(
+                f"has rows that look like the turns of each {names[at]!r}; pass {fix}, "
+                f"or {column_option('id', own_id)} if each row is a call"
+            )
 
 
 def _call_rows(batch: Batch, source: Source) -> Iterator[Draft]:
@@ -115,7 +159,7 @@ def draft_of_row(row: Sequence[Any], layout: Layout, where: str, source: Source)
                 raise ContentError(f"its {name!r} is not a list; {fix}")
             facts[name] = listed
     for spare in layout.spare_texts:
-        if is_blank(content):
+        if is_blank(without_null(content)):
             content = facts.pop(names[spare], None)
     turns = turns_of(content, source.context.columns)
     if "speaker" in roles and (speaker := speaker_name(row[roles["speaker"]])):
@@ -123,7 +167,7 @@ def draft_of_row(row: Sequence[Any], layout: Layout, where: str, source: Source)
     return Draft(
         turns=turns,
         where=where,
-        id=as_name(row[roles["id"]], "id") if "id" in roles else None,
+        id=as_name(without_null(row[roles["id"]]), "id") if "id" in roles else None,
         labels=as_labels(row[roles["label"]], source.note) if "label" in roles else (),
         group=as_category(row[roles["group"]], "group") if "group" in roles else None,
         metadata=as_metadata(facts.items()) if facts else {},

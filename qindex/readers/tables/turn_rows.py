@@ -11,7 +11,16 @@ from msgspec.structs import replace
 
 from qindex.calls import Turn
 from qindex.labels import column_key, label_key
-from qindex.readers.cells import as_category, as_labels, as_metadata, as_name, as_text, is_blank
+from qindex.readers.cells import (
+    NOT_SPEECH,
+    as_category,
+    as_labels,
+    as_metadata,
+    as_name,
+    as_text,
+    is_blank,
+    without_null,
+)
 from qindex.readers.columns import Layout
 from qindex.readers.drafts import ContentError, Draft, column_option
 from qindex.readers.limits import MAX_CALL_TURNS
@@ -23,8 +32,10 @@ from qindex.readers.transcripts.turns import speaker_names, timed_and_sorted
 
 # A call is held back until this many later ones have begun, in case more of its rows follow.
 HELD_CALLS = 1000
-_LIKE_AN_ID = re.compile(
-    "call(?!e[re])|appel(?!ant)|ticket|case|conv|contact|interaction|ref|record"
+# A column may be an id if its name starts like this, and surely is if that is its whole name.
+LIKE_AN_ID = re.compile(
+    "(?:call(?!e[re])|appel(?!ant)|ticket|case|conv(?:ersation)?|contact|interaction|thread|ucid"
+    "|ref(?:erence)?|record(?:ing)?)(?:s?id|[gu]uid|key|no|nr|num|number|ref)?"
 )
 
 
@@ -63,7 +74,7 @@ class TurnRows:
         changes = compress(count(1), map(ne, ids, ids[1:]))
         for start, stop in pairwise([0, *changes, len(ids)]):
             try:
-                call_id = as_name(ids[start], "id")
+                call_id = as_name(without_null(ids[start]), "id")
                 if call_id is None and "id" in layout.roles:
                     raise ContentError("is a turn with no id; give every row its call's id")
             except ContentError as fault:
@@ -151,9 +162,7 @@ class TurnRows:
         return facts + [(layout.names[layout.roles[role]], call.cells[role][0]) for role in roles]
 
     def _refuse_if_an_id(self, column: str) -> None:
-        if "id" not in self._source.context.columns.chosen and _LIKE_AN_ID.match(
-            column_key(column)
-        ):
+        if "id" not in self._source.context.columns.chosen and LIKE_AN_ID.match(column_key(column)):
             raise ContentError(
                 f"has no id column, though {column!r} may be one; pass "
                 f"{column_option('id', column)}, or {column_option('id', '')} if the rows are "
@@ -181,6 +190,8 @@ class TurnRows:
         try:
             "".join(texts)
         except TypeError:  # blanks or numbers among them
+            texts = list(map(as_text, texts))
+        if not NOT_SPEECH.isdisjoint(texts):
             texts = list(map(as_text, texts))
         if "speaker" not in call.cells and ":" in texts[0] and len(texts) > 1:
             # Each text may start with its speaker's name.

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from qindex.readers.cells import Unreadable
+from qindex.readers.columns import Columns
 from qindex.readers.drafts import ContentError
 from qindex.readers.limits import MAX_DOCUMENT_SIZE, check_unpacked_size, max_unpacked_size
 from qindex.readers.sources import Source
@@ -21,6 +22,9 @@ _ESCAPED_CONTROL = re.compile(r"_x00[01][\dA-Fa-f]_\n?")  # such as a carriage r
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+):[A-Z]+(\d+)"')
 _FORMULA = re.compile(
     rb'<c r="([A-Z]+\d+)"([^>]*+)><f\b[^>]*+>(?:[^<]*+</f>)?(?:<v ?/>|<v>(0?)</v>)?</c>'
+)
+_REFERENCE_TITLE = re.compile(
+    r"code ?book|legend|glossary|(?:data )?dictionary|definitions|taxonomy|lookups?", re.IGNORECASE
 )
 _XML_CHUNK_BYTES = 1 << 22
 _XML_OVERLAP_BYTES = 1 << 16  # more than the longest formula
@@ -44,17 +48,33 @@ def workbook_batches(source: Source) -> Iterator[Batch]:
             }
             if not headers:
                 raise ContentError("has no visible sheet; unhide the one with the table")
-            best = max(headers.values())
+            tables = {s: h for s, h in headers.items() if not _REFERENCE_TITLE.fullmatch(s.title)}
+            tables = tables or headers
+            best = max(tables.values())
             for sheet in book.worksheets:
                 header = headers.get(sheet)
-                # One role is no proof of a table: a page of notes may be titled "Transcript".
-                if header and (header == best or (header.is_usable and header.roles > 1)):
+                if header and sheet in tables and _is_like(header, best, source.context.columns):
                     unit = f"sheet {sheet.title!r} row" if len(book.worksheets) > 1 else "row"
                     grid, extras = Grid(header, unit, source), _extras(sheet, zero_is_placeholder)
                     yield from grid.add_rows(_table_rows(sheet, header, extras))
                     grid.finish()
+                elif header and header.is_usable and header.roles > 1:
+                    source.note(
+                        f"sheet {sheet.title!r} is taken for a list of codes, and is not read; "
+                        "if it holds calls, save it as a file of its own"
+                    )
                 elif header is None or header.names:
                     source.note(f"sheet {sheet.title!r} is hidden or has no table, and is not read")
+
+
+def _is_like(header: Header, best: Header, columns: Columns) -> bool:
+    """Whether a sheet is a table of the same kind as the sheet with the best header."""
+    # One role is no proof of a table: a page of notes may be titled "Transcript".
+    if header == best or not (header.is_usable and header.roles > 1):
+        return header == best
+    roles = columns.roles(header.names)
+    has_same_names = all(header.names[at] in best.names for at in roles.values())
+    return has_same_names or "id" in roles or "label" not in roles or header.roles == best.roles
 
 
 def _is_calculated_on_opening(archive: zipfile.ZipFile) -> bool:

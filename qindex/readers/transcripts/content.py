@@ -36,7 +36,7 @@ def turns_of(value: Any, columns: Columns) -> list[Turn]:
     """The turns in prose, in a list, or in a speech service's output."""
     if isinstance(value, str):
         if not _JSON_IN_A_CELL.match(value):
-            return turns_of_text(value)
+            return turns_of_text(as_text(value))
         value = _decoded(value, columns)
     if isinstance(value, list):
         return _turns_of_list(value, columns)

@@ -19,9 +19,24 @@ from qindex.readers.transcripts.speakers import (
     name_in,
     speakers_among,
 )
-from qindex.readers.transcripts.stamps import stamped_turns
+from qindex.readers.transcripts.stamps import stamped_turns, with_clock_stamps
 
-_ROLE_WITHIN_LINE = re.compile(rf"\s(?=(?:{ROLES})[ _]?\d* ?:)", re.IGNORECASE)
+# Where turns start in a dialogue that was flattened to fit a cell.
+_STAMP = r"[\[(](?=[^\])]{0,40}\d(?:[:.]\d|s))[\d:./,ahmpsAMP >–-]{2,50}[\])]"
+_OPENING_STAMP = re.compile(rf"{_STAMP}|(?P<name>[^:]{{1,40}}){_STAMP} ?:")
+_STAMP_WITHIN_LINE = re.compile(rf"\s(?=(?=\[){_STAMP}|{_STAMP}[^:.?!(]{{1,40}}:)")
+_NAME_WITHIN_LINE = re.compile(
+    rf"\s(?:(?=(?i:{ROLES})[ _]?\d* ?(?:{_STAMP} ?)?:)|(?<=[.?!]\s)(?=(?:\w+ ){{1,3}}{_STAMP} ?:))"
+)
+# A call's record may stand above its dialogue, up to an empty line or the first stamp.
+_FIELD = re.compile(
+    r"\n(?:(?:call|chat|ticket|case|contact|conversation|interaction|session)[ _]?"
+    r"(?:id|number|date|duration|reason|type|started|origin)"
+    r"|date|duration|reason|disposition|queue|durée|motif) ?:",
+    re.IGNORECASE,
+)
+_FIELD_CHARACTERS = 300
+_RECORD = re.compile(r"(?:.+\n){1,20}?(?:\s*\n|(?=[\[(] ?\d))")
 _ROLE_WITHOUT_COLON = re.compile(
     rf"^(?:\[((?:{ROLES})[ _]?\d*)\](?!:)|((?:{ROLES})[ _]?\d*)(?: [-–] |\t(?!\d+:)))",
     re.IGNORECASE | re.MULTILINE,
@@ -37,14 +52,47 @@ def turns_of_text(text: str) -> list[Turn]:
     """Split at the lines that start with a speaker. Other lines go on with the turn before."""
     check_call_length(len(text))
     text = without_markup(text).strip()
+    if _FIELD.search("\n" + text[:_FIELD_CHARACTERS]) and (record := _RECORD.match(text)):
+        turns = _turns(text[record.end() :].strip())
+        if turns and turns[0].speaker and _is_record(record[0], {t.speaker for t in turns}):
+            return turns
+    return _turns(text)
+
+
+def _is_record(block: str, speakers: set[str]) -> bool:
+    """Whether lines are fields, such as "Reason: Billing" and "Agent: Ann Lee", and not speech."""
+    for line in block.split("\n"):
+        key, colon, value = map(str.strip, line.partition(":"))
+        if not colon and any(map(str.isalpha, key)) and not could_be_name_line(key):
+            return False  # neither a title nor a rule
+        is_speaker = colon and (name_in(key) in speakers or likeness(key) is Likeness.ROLE)
+        is_name = could_be_name_line(value) and likeness(value) >= Likeness.NAME
+        if is_speaker and (value.islower() or not is_name):
+            return False
+    return bool(_FIELD.search("\n" + block))
+
+
+def _unflattened(line: str) -> str:
+    opening = _OPENING_STAMP.match(line)
+    if opening and not opening["name"]:
+        return _STAMP_WITHIN_LINE.sub("\n", line)
+    name, colon, _ = line[:80].partition(":")
+    if opening or (colon and likeness(name) is Likeness.ROLE):
+        return _NAME_WITHIN_LINE.sub("\n", line)
+    return line
+
+
+def _turns(text: str) -> list[Turn]:
     if _ROLE_WITHOUT_COLON.match(text):
         text = _ROLE_WITHOUT_COLON.sub(r"\1\2: ", text)
     if "：" in text:
         text = _WIDE_COLON.sub(r"\1: ", text)
+    if "\n" not in text and (":" in text or text.startswith(("[", "("))):
+        text = _unflattened(text)
+    if "[" in text or "(" in text:
+        text = with_clock_stamps(text)
     if ":" not in text:
         return _turns_under_names(text)
-    if "\n" not in text and likeness(text.partition(":")[0][:80]) is Likeness.ROLE:
-        text = _ROLE_WITHIN_LINE.sub("\n", text)  # a dialogue that was flattened to fit a cell
     parts = PREFIX.split("\n" + text)
     preamble, prefixes, speeches = parts[0], parts[1::2], parts[2::2]
     lines = text.count("\n") + 1

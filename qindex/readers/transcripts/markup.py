@@ -33,10 +33,14 @@ _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # in a recogniser's terminal output
 
 def has_markup(text: str) -> bool:
     return bool(
-        ("<" in text and _TAG.search(text))
+        ("<" in text and _has_html(text))
         or ("&" in text and _ENTITY.search(text))
         or "\x1b" in text
     )
+
+
+def _has_html(text: str) -> bool:
+    return bool(_TAG.search(text)) or "-->" in text.partition("<!--")[2]
 
 
 def without_markup(text: str) -> str:
@@ -45,8 +49,8 @@ def without_markup(text: str) -> str:
         return text
     text = _COLOUR_CODE.sub("", text)
     # With no tags, any HTML in it has been escaped once more on its way here.
-    source = text if _TAG.search(text) else _unescaped(text)
-    if not _TAG.search(source):
+    source = text if _has_html(text) else _unescaped(text)
+    if not _has_html(source):
         return _unescaped(source)
     visible = _unescaped(_TAG.sub(_separator, _INVISIBLE.sub(" ", source)))
     return "\n".join(filter(None, (" ".join(line.split()) for line in visible.split("\n"))))

@@ -28,6 +28,18 @@ _TICKS = 10_000_000
 class Service(NamedTuple):
     name: str
     reader: Callable[[Json], list[Turn]]
+    details: str | None = None  # the keys that describe its job; None if they are too many to list
+
+    def users_fields(self, document: Json) -> Json:
+        """The plain values and the `metadata` that a user has put beside the service's output."""
+        if self.details is None:
+            return {}
+        return {
+            key: value
+            for key, value in document.items()
+            if key not in self.details.split()
+            and (key == "metadata" or not isinstance(value, list | dict))
+        }
 
     def turns(self, document: Json) -> list[Turn]:
         """A reader indexes every key that it relies on, so a different shape is an error."""
@@ -46,19 +58,22 @@ def recognise(document: Json) -> Service | None:
     """The service whose schema the document has."""
     match document:
         case {"results": {"transcripts": list()}}:
-            return Service("Amazon Transcribe", _amazon_transcribe)
+            return Service(
+                "Amazon Transcribe", _amazon_transcribe, "jobName accountId status isRedacted"
+            )
         case {"Transcript": list(), "Participants": list()} | {"Transcript": [{"Content": _}, *_]}:
             return Service("Amazon Call Analytics or Contact Lens", _amazon_analytics)
         case {"results": {"channels": list()}}:
-            return Service("Deepgram", _deepgram)
+            return Service("Deepgram", _deepgram, "metadata")
         case {"results": [{"type": str(), "alternatives": [{"content": _}, *_]}, *_]} | {
             "results": list(),
             "format": str(),
             "metadata": dict(),
         }:
-            return Service("Speechmatics", _speechmatics)
+            return Service("Speechmatics", _speechmatics, "format metadata")
         case {"results": [{"alternatives": _} | {"resultEndTime": _}, *_]}:
-            return Service("Google Speech-to-Text", _google)
+            details = "metadata requestId request_id totalBilledTime total_billed_time @type"
+            return Service("Google Speech-to-Text", _google, details)
         case {"response": {"results": list()}}:
             return Service("Google Speech-to-Text", lambda job: _google(job["response"]))
         case {"recognizedPhrases": list()}:
@@ -68,7 +83,7 @@ def recognise(document: Json) -> Service | None:
         case {"audio_url": _, "status": _, "words": _} | {"acoustic_model": _, "text": _}:
             return Service("AssemblyAI", _assemblyai)
         case {"monologues": [{"elements": list()}, *_]}:
-            return Service("Rev.ai", _rev)
+            return Service("Rev.ai", _rev, "")
         case {"vcon": _, "dialog": list()} | {"uuid": _, "parties": list(), "dialog": list()}:
             return Service("vCon", _vcon)
         case {"segments": [] | [{"start": _, "text": _}, *_]}:
@@ -77,6 +92,9 @@ def recognise(document: Json) -> Service | None:
             return Service("Whisper", _whisper_chunks)
         case {"transcription": [{"offsets": _, "text": _}, *_]}:
             return Service("Whisper", _whisper_cpp)
+        case {"language_code": _, "text": _, "words": [{"text": _}, *_]} if "start" not in document:
+            details = "text language_code language_probability transcription_id audio_duration_secs"
+            return Service("ElevenLabs", _elevenlabs, details)
     return None
 
 
@@ -88,7 +106,7 @@ def _whisper(document: Json) -> list[Turn]:
     )
 
 
-WHISPER = Service("Whisper", _whisper)
+WHISPER = Service("Whisper", _whisper, "text language language_probability duration task model")
 
 
 def _whisper_text(segment: Json) -> str:
@@ -295,6 +313,14 @@ def _assemblyai(document: Json) -> list[Turn]:
         timed_turn(speaker, word["text"], word.get("start"), word.get("end"), _MILLISECONDS)
         for word in words
         for speaker in [word.get("speaker") or word.get("channel")]
+    )
+
+
+def _elevenlabs(document: Json) -> list[Turn]:
+    return turns_of_words(
+        timed_turn(word.get("speaker_id"), word["text"], word.get("start"), word.get("end"))
+        for word in document["words"]
+        if word.get("type") != "audio_event"
     )
 
 

@@ -29,7 +29,7 @@ from qindex.readers.transcripts.speakers import (
     name_in,
     speakers_among,
 )
-from qindex.readers.transcripts.times import DATE, DATE_THEN_TIME, HALF_DAY, timeline
+from qindex.readers.transcripts.times import DATE, DATE_THEN_TIME, HALF_DAY, HOUR, timeline
 from qindex.readers.transcripts.turns import with_times
 
 _TIME = rf"\d{{1,3}}:\d\d?(?::\d\d?)?(?:[.,]\d+)?{HALF_DAY}"
@@ -41,6 +41,12 @@ _STAMP = re.compile(
     rf"(?P<bracket>[\[(])?(?<![\w:])(?P<start>(?P<dated>{_DATED_TIME})|{_TIME})"
     rf"(?:(?: ?(?:-->|-|–) ?|,(?=\d+:))(?P<end>{_TIME}))?(?(bracket)[\])]|(?![\w]))",
     re.IGNORECASE,
+)
+# Recognisers and live chats also count seconds: [0.00s -> 4.20s], [0.00 - 4.20], ( 1m 4s ).
+_SECONDS = r"(?:\d{1,2}h ?)?(?:\d{1,2}m ?)?\d{1,5}(?:\.\d+)?s"
+_STAMP_IN_SECONDS = re.compile(
+    rf"\n[\[(] ?({_SECONDS}|(?<=\[)\d{{1,5}}\.\d+(?= ?[-–]))"
+    rf"(?: ?(?:-+>?|–) ?({_SECONDS}|\d{{1,5}}\.\d+))? ?[\])]"
 )
 _STAMP_COLUMNS = 140  # a name and a stamp fit in this many characters
 # Parsing costs more than all the rest, so it waits for a hint near the top: a line whose first
@@ -100,6 +106,23 @@ class _Block:
     lines: list[str] = field(default_factory=list)
 
 
+def with_clock_stamps(text: str) -> str:
+    """The text with stamps that count seconds rewritten as minutes:seconds."""
+    if not _STAMP_IN_SECONDS.search("\n" + text[:_HINT_CHARACTERS]):
+        return text
+    rewritten, count = _STAMP_IN_SECONDS.subn(_clock_stamp, "\n" + text)
+    return rewritten[1:] if count > 1 or "\n" not in text else text
+
+
+def _clock_stamp(stamp: re.Match[str]) -> str:
+    clocks = []
+    for time in filter(None, stamp.groups()):
+        parts = re.findall(r"([\d.]+)([hm]?)", time)
+        seconds = sum(float(number) * {"h": HOUR, "m": 60, "": 1}[unit] for number, unit in parts)
+        clocks.append(f"{seconds // 60:.0f}:{seconds % 60:06.3f}")
+    return f"\n[{' --> '.join(clocks)}]"
+
+
 def stamped_turns(text: str) -> list[Turn] | None:
     """The turns of a text with time stamps, in the text's order. None if it has no stamps."""
     if not _HINT.search("\n" + text[:_HINT_CHARACTERS]) and "\nTranscript" not in text:
@@ -107,7 +130,7 @@ def stamped_turns(text: str) -> list[Turn] | None:
     body, headers = _MEET_HEADER.subn("", _DIRECTION_MARKS.sub("", text))
     body = _NOTICE.sub("", _SPELLED_OUT_TIME.sub(r"\1", body))
     lines = [line for line in map(str.strip, body.split("\n")) if line]
-    stamps = _believable(list(map(_stamp_in, lines)), lines)
+    stamps = _believable(_without_pasted(list(map(_stamp_in, lines)), lines), lines)
     if not any(stamps) and not headers:
         return None
     blocks = [_Block(None)]
@@ -152,6 +175,24 @@ def _stamp_in(line: str) -> _Stamp | None:
     if not found["bracket"] and shape in (_Shape.FIRST, _Shape.AFTER_NAME):
         is_certain = not found["dated"] and is_certain
     return _Stamp(shape, is_certain, bool(found["dated"]), found["start"], found["end"], name, rest)
+
+
+def _without_pasted(stamps: list[_Stamp | None], lines: Sequence[str]) -> list[_Stamp | None]:
+    """Dated messages are no turns in a dialogue that goes on around them without dates."""
+    is_message = [bool(s and s.is_dated and s.shape is _Shape.FIRST_THEN_NAME) for s in stamps]
+    if not any(is_message) or is_message[0]:
+        return stamps
+    first = is_message.index(True)
+    above: set[object] = set()
+    below: set[object] = set()
+    for at, line in enumerate(lines):
+        if not stamps[at] and (prefix := PREFIX.match("\n" + line)):
+            is_role = likeness(prefix[1]) is Likeness.ROLE  # an agent answers a customer
+            (above if at < first else below).add(Likeness.ROLE if is_role else prefix[1])
+    named = (_Shape.FIRST_THEN_NAME, _Shape.BETWEEN)
+    if above & below or any(s and s.shape in named and not s.is_dated for s in stamps[:first]):
+        return [None if stamp and stamp.is_dated else stamp for stamp in stamps]
+    return stamps
 
 
 def _believable(stamps: Sequence[_Stamp | None], lines: Sequence[str]) -> list[_Stamp | None]:
@@ -220,8 +261,9 @@ def _turns(blocks: list[_Block]) -> list[Turn]:
     if any(stamp and stamp.is_dated and turn.speaker for stamp, turn in said):
         # A dated line with no sender is a notice, such as "Ann joined".
         said = [(stamp, turn) for stamp, turn in said if turn.speaker or not stamp]
-    if len(said) > 1 and not said[0][0] and _is_header(said[0][1], [turn for _, turn in said]):
-        del said[0]
+    if len(said) > 1 and not said[0][0] and not said[0][1].speaker and said[1][1].speaker:
+        speech = _without_title(said[0][1].text, {turn.speaker for _, turn in said} - {""})
+        said[:1] = [(None, Turn("", speech))] if speech else []
     turns = [turn for _, turn in said]
     with suppress(ContentError):  # stamps of several kinds share no timeline
         starts = timeline([stamp and stamp.start for stamp, _ in said])
@@ -243,9 +285,17 @@ def _block_turns(block: _Block, speakers: dict[str, str]) -> Iterator[Turn]:
             yield Turn(speaker, text)
 
 
-def _is_header(first: Turn, turns: Sequence[Turn]) -> bool:
-    """Whether the text above the first stamp is a title block, with a date or the participants."""
-    if first.speaker or first.text.count("\n") > 10 or not turns[1].speaker:
-        return False
-    has_date = re.search(rf"{DATE}|{_TIME}", first.text, re.IGNORECASE)
-    return bool(has_date) or any(turn.speaker in first.text for turn in turns if turn.speaker)
+def _without_title(top: str, speakers: set[str]) -> str:
+    """The text above the first stamp, less the lines that are just a title, a date or names."""
+    if top.count("\n") > 10:
+        return top
+    names = "|".join(map(re.escape, sorted(speakers, key=len, reverse=True)))
+    facts = re.compile(rf"(?i:{DATE}|{_TIME})|{names}")
+    if not facts.search(top):
+        return top
+
+    def is_speech(line: str) -> bool:
+        rest = " ".join(re.split(r"[\s,:]+", facts.sub(" ", line))).strip()
+        return any(map(str.isalpha, rest)) and not could_be_name_line(rest)
+
+    return "\n".join(filter(is_speech, top.split("\n")))

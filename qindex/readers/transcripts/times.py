@@ -7,7 +7,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from qindex.readers.cells import as_text, is_blank
+from qindex.readers.cells import as_text, is_blank, is_missing_time
 from qindex.readers.drafts import ContentError
 
 Times = list[float | None]
@@ -27,6 +27,7 @@ HALF_DAY = r"(?:\s?[ap]\.?\s?m\b\.?)?"
 _ZONE = r"(?:Z| ?(?:UTC|GMT))?"
 
 _CLOCK = re.compile(rf"(?:(?:(\d+):)?(\d+):)?(\d+)(?:[.,](\d+))? ?s?({HALF_DAY})", re.IGNORECASE)
+_PLAIN_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(?:[.,]\d+)?)?")
 _DATED = re.compile(rf"({DATE}){DATE_THEN_TIME}(\d\d?[:.]\d\d.*?){_ZONE}", re.IGNORECASE)
 _DATED_LAST = re.compile(rf"(\d\d?:\d\d.*?),? ({DATE})", re.IGNORECASE)
 
@@ -44,7 +45,7 @@ def as_seconds(value: Any) -> float | None:
     text = as_text(value).strip()
     if clock := _CLOCK.fullmatch(text):
         return _clock_seconds(*clock.groups(""))
-    if text.lower() in ("nan", "nat", "null", "na", "n/a"):
+    if is_missing_time(text):
         return None
     try:
         moment = dt.datetime.fromisoformat(text)
@@ -77,12 +78,35 @@ def timeline(cells: Sequence[Any]) -> Times:
         times = list(map(as_seconds, cells))
     except ContentError:
         return _dated_timeline(cells)
+    if unwrapped := _round_the_dial(times, cells):
+        return unwrapped
     latest = 0.0
     for at, (time, cell) in enumerate(zip(times, cells, strict=True)):
         if time is not None:
             is_past_midnight = latest - time > DAY / 2 and time < DAY and ":" in str(cell)
             latest = times[at] = time + DAY * is_past_midnight
     return times
+
+
+def _round_the_dial(times: Times, cells: Sequence[Any]) -> Times | None:
+    """The times of a call that runs from 12:59 to 1:00, or from 23:59 to 00:01. None for others.
+
+    Such a call starts just before the clock turns over, and has no turn far from that moment.
+    Its 23:59 is therefore hours and minutes.
+    """
+    known = [time for time in times if time is not None]
+    if not known or min(known) == known[0]:
+        return None
+    clock = _PLAIN_CLOCK.fullmatch(str(cells[times.index(known[0])]).strip())
+    if not clock:
+        return None
+    scale = 1 if clock[1] else 60
+    for top, dial in ((13 * HOUR, DAY // 2), (DAY, DAY)):
+        moved = {time: time * scale + dial * (time * scale < top - dial / 2) for time in known}
+        is_near = all(abs(time - top) <= 2 * HOUR for time in moved.values())
+        if is_near and moved[known[0]] < top <= moved[min(known)]:
+            return [None if time is None else moved[time] for time in times]
+    return None
 
 
 def _dated_timeline(cells: Sequence[Any]) -> Times:
@@ -92,14 +116,14 @@ def _dated_timeline(cells: Sequence[Any]) -> Times:
         with suppress(ValueError):
             times = [_dated_seconds(cell, is_day_first) for cell in cells]
             known = [time for time in times if time is not None]
-            readings.append((max(known) - min(known), times))
+            readings.append((max(known, default=0) - min(known, default=0), times))
     if not readings:
-        raise _not_a_time(next(str(cell) for cell in cells if not is_blank(cell)))
+        raise _not_a_time(next(str(cell) for cell in cells if not is_missing_time(cell)))
     return min(readings, key=lambda reading: reading[0])[1]
 
 
 def _dated_seconds(cell: Any, is_day_first: bool) -> float | None:
-    if is_blank(cell):
+    if is_missing_time(cell):
         return None
     text = str(cell).strip()
     if found := _DATED.fullmatch(text):

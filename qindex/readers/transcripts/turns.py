@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from qindex.calls import Turn
 from qindex.labels import column_key
-from qindex.readers.cells import as_name
+from qindex.readers.cells import as_name, without_null
 from qindex.readers.columns import Layout
 from qindex.readers.drafts import ContentError
 from qindex.readers.transcripts.times import Times, as_seconds, from_call_start, timeline
@@ -23,7 +23,7 @@ _LATEST_EPOCH_SECONDS = 1e11
 
 
 def speaker_name(value: object) -> str:
-    return " ".join((as_name(value, "speaker") or "").split())
+    return " ".join((as_name(without_null(value), "speaker") or "").split())
 
 
 _cached_speaker_name = lru_cache(maxsize=4096)(speaker_name)
