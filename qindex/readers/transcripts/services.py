@@ -13,7 +13,7 @@ from qindex.readers.transcripts.dialogue import turns_of_text
 from qindex.readers.transcripts.times import timeline
 from qindex.readers.transcripts.turns import (
     in_order,
-    piece,
+    timed_turn,
     turns_of_phrases,
     turns_of_words,
     with_times,
@@ -28,6 +28,18 @@ _TICKS = 10_000_000
 class Service(NamedTuple):
     name: str
     reader: Callable[[Json], list[Turn]]
+    details: str | None = None  # the keys that describe its job; None if they are too many to list
+
+    def users_fields(self, document: Json) -> Json:
+        """The plain values and the `metadata` that a user has put beside the service's output."""
+        if self.details is None:
+            return {}
+        return {
+            key: value
+            for key, value in document.items()
+            if key not in self.details.split()
+            and (key == "metadata" or not isinstance(value, list | dict))
+        }
 
     def turns(self, document: Json) -> list[Turn]:
         """A reader indexes every key that it relies on, so a different shape is an error."""
@@ -46,19 +58,22 @@ def recognise(document: Json) -> Service | None:
     """The service whose schema the document has."""
     match document:
         case {"results": {"transcripts": list()}}:
-            return Service("Amazon Transcribe", _amazon_transcribe)
+            return Service(
+                "Amazon Transcribe", _amazon_transcribe, "jobName accountId status isRedacted"
+            )
         case {"Transcript": list(), "Participants": list()} | {"Transcript": [{"Content": _}, *_]}:
             return Service("Amazon Call Analytics or Contact Lens", _amazon_analytics)
         case {"results": {"channels": list()}}:
-            return Service("Deepgram", _deepgram)
+            return Service("Deepgram", _deepgram, "metadata")
         case {"results": [{"type": str(), "alternatives": [{"content": _}, *_]}, *_]} | {
             "results": list(),
             "format": str(),
             "metadata": dict(),
         }:
-            return Service("Speechmatics", _speechmatics)
+            return Service("Speechmatics", _speechmatics, "format metadata")
         case {"results": [{"alternatives": _} | {"resultEndTime": _}, *_]}:
-            return Service("Google Speech-to-Text", _google)
+            details = "metadata requestId request_id totalBilledTime total_billed_time @type"
+            return Service("Google Speech-to-Text", _google, details)
         case {"response": {"results": list()}}:
             return Service("Google Speech-to-Text", lambda job: _google(job["response"]))
         case {"recognizedPhrases": list()}:
@@ -68,7 +83,7 @@ def recognise(document: Json) -> Service | None:
         case {"audio_url": _, "status": _, "words": _} | {"acoustic_model": _, "text": _}:
             return Service("AssemblyAI", _assemblyai)
         case {"monologues": [{"elements": list()}, *_]}:
-            return Service("Rev.ai", _rev)
+            return Service("Rev.ai", _rev, "")
         case {"vcon": _, "dialog": list()} | {"uuid": _, "parties": list(), "dialog": list()}:
             return Service("vCon", _vcon)
         case {"segments": [] | [{"start": _, "text": _}, *_]}:
@@ -77,18 +92,21 @@ def recognise(document: Json) -> Service | None:
             return Service("Whisper", _whisper_chunks)
         case {"transcription": [{"offsets": _, "text": _}, *_]}:
             return Service("Whisper", _whisper_cpp)
+        case {"language_code": _, "text": _, "words": [{"text": _}, *_]} if "start" not in document:
+            details = "text language_code language_probability transcription_id audio_duration_secs"
+            return Service("ElevenLabs", _elevenlabs, details)
     return None
 
 
 def _whisper(document: Json) -> list[Turn]:
     segments = document["segments"] or [{"text": document.get("text") or ""}]
     return turns_of_phrases(
-        piece(part.get("speaker"), _whisper_text(part), part.get("start"), part.get("end"))
+        timed_turn(part.get("speaker"), _whisper_text(part), part.get("start"), part.get("end"))
         for part in segments
     )
 
 
-WHISPER = Service("Whisper", _whisper)
+WHISPER = Service("Whisper", _whisper, "text language language_probability duration task model")
 
 
 def _whisper_text(segment: Json) -> str:
@@ -102,14 +120,14 @@ def _whisper_text(segment: Json) -> str:
 
 def _whisper_chunks(document: Json) -> list[Turn]:
     return turns_of_phrases(
-        piece(chunk.get("speaker"), chunk["text"], *chunk["timestamp"][:2])
+        timed_turn(chunk.get("speaker"), chunk["text"], *chunk["timestamp"][:2])
         for chunk in document.get("speakers") or document["chunks"]
     )
 
 
 def _whisper_cpp(document: Json) -> list[Turn]:
     return turns_of_phrases(
-        piece(part.get("speaker"), part["text"], times["from"], times.get("to"), _MILLISECONDS)
+        timed_turn(part.get("speaker"), part["text"], times["from"], times.get("to"), _MILLISECONDS)
         for part in document["transcription"]
         for times in [part["offsets"]]
     )
@@ -123,7 +141,9 @@ def _attach(words: list[Turn], punctuation: str) -> None:
 def _amazon_transcribe(document: Json) -> list[Turn]:
     results = document["results"]
     if not results.get("items") and not results.get("channel_labels"):
-        return turns_of_phrases(piece(None, part["transcript"]) for part in results["transcripts"])
+        return turns_of_phrases(
+            timed_turn(None, part["transcript"]) for part in results["transcripts"]
+        )
     # Older output names the speakers only in a list of its own, by each word's start.
     speaker_at = {
         item["start_time"]: item["speaker_label"]
@@ -140,7 +160,7 @@ def _amazon_transcribe(document: Json) -> list[Turn]:
             start = item.get("start_time")
             speaker = item.get("speaker_label") or speaker_at.get(start)
             side = channel.get("channel_label") or item.get("channel_label")
-            words.append(piece(side or speaker, text, start, item.get("end_time")))
+            words.append(timed_turn(side or speaker, text, start, item.get("end_time")))
     return turns_of_words(words)
 
 
@@ -149,7 +169,7 @@ def _amazon_analytics(document: Json) -> list[Turn]:
     # A chat also lists who joined and left.
     said = [turn for turn in document["Transcript"] if turn.get("Type", "MESSAGE") == "MESSAGE"]
     turns = [
-        piece(
+        timed_turn(
             turn.get("ParticipantRole") or roles.get(turn["ParticipantId"], turn["ParticipantId"]),
             turn["Content"],
             turn.get("BeginOffsetMillis"),
@@ -172,7 +192,7 @@ def _deepgram(document: Json) -> list[Turn]:
             # Each channel numbers its speakers from 0, so only the channel tells them apart.
             speaker = number if len(channels) > 1 else word.get("speaker")
             text = word.get("punctuated_word", word["word"])
-            words.append(piece(speaker, text, word.get("start"), word.get("end")))
+            words.append(timed_turn(speaker, text, word.get("start"), word.get("end")))
     return turns_of_words(words)
 
 
@@ -187,7 +207,7 @@ def _speechmatics(document: Json) -> list[Turn]:
         else:
             speaker = item.get("channel") or best.get("speaker")
             known = None if speaker == "UU" else speaker
-            words.append(piece(known, best["content"], item["start_time"], item["end_time"]))
+            words.append(timed_turn(known, best["content"], item["start_time"], item["end_time"]))
     return turns_of_words(word for words in channels.values() for word in words)
 
 
@@ -199,7 +219,7 @@ def _rev(document: Json) -> list[Turn]:
             if item["type"] == "punct":
                 _attach(words, item["value"])
             else:
-                words.append(piece(speaker, item["value"], item.get("ts"), item.get("end_ts")))
+                words.append(timed_turn(speaker, item["value"], item.get("ts"), item.get("end_ts")))
     return turns_of_words(words)
 
 
@@ -210,7 +230,7 @@ def _google(document: Json) -> list[Turn]:
     heard: dict[object, list[tuple[int, Turn]]] = {}  # each word with its result's position
     for at, (result, channel) in enumerate(zip(results, channels, strict=True)):
         words, earlier = list(_google_words(result)), heard.setdefault(channel, [])
-        if earlier and _says_it_all_again(words, earlier[0][1], len(earlier)):
+        if earlier and _is_diarised_repeat(words, earlier[0][1], len(earlier)):
             earlier.clear()
         earlier += ((at, word) for word in words)
     placed = [
@@ -228,7 +248,7 @@ def _has_speech(result: Json) -> bool:
     return not is_silence and bool(result["alternatives"])
 
 
-def _says_it_all_again(words: list[Turn], first: Turn, count: int) -> bool:
+def _is_diarised_repeat(words: list[Turn], first: Turn, count: int) -> bool:
     """With diarisation, Google's last result repeats the whole call, with the speakers."""
     if not words or not words[0].speaker:
         return False
@@ -240,13 +260,13 @@ def _google_words(result: Json) -> Iterator[Turn]:
     best = result["alternatives"][0]
     if not best.get("words") and best.keys() - {"confidence", "words"}:
         end = _google_field(result, "result_end_time", "result_end_offset")
-        yield piece(None, best["transcript"], None, end)
+        yield timed_turn(None, best["transcript"], None, end)
     for word in best.get("words") or []:
         start = _google_field(word, "start_time", "start_offset")
         end = _google_field(word, "end_time", "end_offset")
         speaker = _google_field(word, "speaker_label", "speaker_tag")
         # Google leaves out a time of zero.
-        yield piece(speaker, word["word"], 0 if end and start is None else start, end)
+        yield timed_turn(speaker, word["word"], 0 if end and start is None else start, end)
 
 
 def _google_field(part: Json, *names: str) -> Any:
@@ -279,7 +299,7 @@ def _azure(phrases: list[Json], texts: list[str], unit: str, per_second: int) ->
         length = phrase.get(f"duration{unit}", phrase.get("duration"))
         end = (start or 0) + length if isinstance(length, int | float) else None
         speaker = phrase["channel"] if is_stereo else phrase.get("speaker")
-        turns.append(piece(speaker, text, start, end, per_second))
+        turns.append(timed_turn(speaker, text, start, end, per_second))
     return turns_of_phrases(turns)
 
 
@@ -290,9 +310,17 @@ def _assemblyai(document: Json) -> list[Turn]:
         document.get("words") or document.get("utterances") or [{"text": document["text"] or ""}]
     )
     return turns_of_words(
-        piece(speaker, word["text"], word.get("start"), word.get("end"), _MILLISECONDS)
+        timed_turn(speaker, word["text"], word.get("start"), word.get("end"), _MILLISECONDS)
         for word in words
         for speaker in [word.get("speaker") or word.get("channel")]
+    )
+
+
+def _elevenlabs(document: Json) -> list[Turn]:
+    return turns_of_words(
+        timed_turn(word.get("speaker_id"), word["text"], word.get("start"), word.get("end"))
+        for word in document["words"]
+        if word.get("type") != "audio_event"
     )
 
 
@@ -316,7 +344,9 @@ def _vcon(document: Json) -> list[Turn]:
             body = decode_json(body)
         if entry is dialog:
             listed = dialog.get("originator", dialog["parties"])
-            turns.append(piece(parties[listed[0] if isinstance(listed, list) else listed], body))
+            turns.append(
+                timed_turn(parties[listed[0] if isinstance(listed, list) else listed], body)
+            )
         elif isinstance(body, dict) and (service := recognise(body)):
             turns += service.turns(body)
         else:
