@@ -9,13 +9,14 @@ import numpy as np
 from qindex.classify import features
 from qindex.classify.features import KIND_MASK, Extracted, extract
 from qindex.runtime.arrays import F32, F64, I64, U8, U32, Bools, offsets_of
-from qindex.runtime.kernels import inline, kernel
+from qindex.runtime.kernels import inline, kernel, prefetch
 from qindex.text.terms import Terms
 from qindex.text.transcripts import Transcripts
 
 MAX_FEATURES = 1 << 19
 # Calls of fewer words than this, on average, need even the features that occur only once.
 _SHORT_CALL = 40
+_PREFETCH_AHEAD = 12
 _IDF_STEPS = 16  # IDF is stored in a byte, in sixteenths
 
 # Features are normalised in blocks, so that the many n-grams cannot drown out the words.
@@ -154,7 +155,10 @@ def _select(extracted: Extracted, terms: Terms) -> U32:
 
 @kernel
 def _look_up(known: U32, starts: U32, shift: int, keys: U32, columns: U32) -> None:
+    last = len(keys) - 1
     for at, key in enumerate(keys):
+        prefetch(starts, keys[min(at + 2 * _PREFETCH_AHEAD, last)] >> shift)
+        prefetch(known, starts[keys[min(at + _PREFETCH_AHEAD, last)] >> shift])
         prefix, found = np.uint64(key >> shift), np.uint32(len(known))
         for column in range(starts[prefix], starts[prefix + np.uint64(1)]):
             if known[np.uint64(column)] == key:

@@ -28,12 +28,12 @@ class Terms(NamedTuple):
 
 def word_terms(transcripts: Transcripts, settings: Settings) -> Terms:
     """Fold words, replace the members of classes with their class, and blank excluded words."""
-    folded = _folded_terms(transcripts)
+    folded_texts, tokens = transcripts.folded_tokens
     if not settings.classes and not settings.exclude:
-        return folded
+        return Terms(folded_texts, tokens[np.newaxis])
     phrases = _phrases(settings.classes, settings.exclude)
-    words = {word: number for number, word in enumerate(folded.texts)}
-    texts, tokens = Numbering[str](), folded.layers[0]
+    words = {word: number for number, word in enumerate(folded_texts)}
+    texts = Numbering[str]()
     layer = texts.of([phrases.get((word,), word) for word in words])[tokens]
 
     longer = {
@@ -44,14 +44,6 @@ def word_terms(transcripts: Transcripts, settings: Settings) -> Terms:
     for start, size, term in _occurrences(tokens, transcripts.turn_lengths, longer):
         layer[start] = texts[term]
         layer[start + 1 : start + size] = texts[BLANK]
-    return Terms(list(texts), layer[np.newaxis])
-
-
-def _folded_terms(transcripts: Transcripts) -> Terms:
-    if transcripts.folded is transcripts.lexicon:
-        return Terms(transcripts.lexicon, transcripts.tokens[np.newaxis])
-    texts = Numbering[str]()
-    layer = texts.of(transcripts.folded)[transcripts.tokens]
     return Terms(list(texts), layer[np.newaxis])
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -153,6 +154,14 @@ class Transcripts:
             return self.lexicon
         terms = [word if word.isascii() else fold_word(word) for word in self.lexicon]
         return self.lexicon if terms == self.lexicon else terms
+
+    @cached_property
+    def folded_tokens(self) -> tuple[list[str], U32]:
+        """The distinct terms, and each token as a position among them."""
+        if self.folded is self.lexicon:
+            return self.lexicon, self.tokens
+        terms = Numbering(zip(dict.fromkeys(self.folded), count()))
+        return list(terms), terms.of(self.folded)[self.tokens]
 
     @cached_property
     def spellings(self) -> Spellings:

@@ -137,12 +137,6 @@ class Vocabulary:
             numbers = np.fromiter(map(self.numbers.get, terms, repeat(-1)), np.int64, len(terms))
         return numbers, self._weights_then_unknown[numbers]
 
-    def narrowed(self, terms: list[str]) -> "Vocabulary":
-        """A vocabulary of only these terms, with the same weights."""
-        numbers, weights = self.look_up(terms)
-        kept = np.append(numbers, -1)
-        return Vocabulary(terms, weights, self.unknown_weight, self.idf[kept], self.merits[kept])
-
     @cached_property
     def _weights_then_unknown(self) -> F64:
         return np.append(self.weights, self.unknown_weight)
