@@ -15,7 +15,7 @@ from qindex.classify.model import Model
 from qindex.corpus import Corpus
 from qindex.distributed.executor import Executor, Tag
 from qindex.errors import IndexFileError, UsageError
-from qindex.filters.conditions import Where
+from qindex.filters.conditions import Where, check_no_missing_values
 from qindex.inputs import Calls, NewCalls, as_calls, as_ids, as_new_calls
 from qindex.options import QueryKeywords, QueryOptions, Search
 from qindex.persistence import (
@@ -252,9 +252,10 @@ class Index:
 
         Raises:
             InputError: an id is not stored, or no call would be left.
-            UsageError: a condition is not valid.
+            UsageError: a condition is not valid, or its value is None, blank or NaN.
         """
         named = as_ids(ids)
+        check_no_missing_values(where or ())
 
         def erase(writer: "Writer", old: Commit) -> tuple[Commit, Change]:
             waiting = waiting_for_review(self._file) if self._file else []

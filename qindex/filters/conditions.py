@@ -27,6 +27,7 @@ Where = str | Sequence[str] | Mapping[str, Any]
 _CONDITION = re.compile(r"\s*(.+?)\s*(!=|>=|<=|==?|>|<)\s*(.*?)\s*", re.DOTALL)
 _ORDERS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _OWN_COLUMNS = ("group", "id", "label", "theme")
+_MISSING = ("None", "nan", "NaN", "NaT", "<NA>")  # how Python, NumPy and pandas print a gap
 
 _value_indexes = WeakKeyDictionary[Column, ValueIndex]()
 
@@ -114,6 +115,21 @@ def matching(shard: Shard, tests: Sequence[Test]) -> Bools:
     for test in tests:
         matches &= _met(shard, test, matches) != test.negated
     return matches
+
+
+def check_no_missing_values(where: Where) -> None:
+    """Refuse to erase by a value that is None, blank or NaN.
+
+    It usually comes from a failed lookup, and it can match every call that lacks the column.
+    """
+    for column, _, text, values in parse(where):
+        for value in _members(text) if values is None else values:
+            is_missing = not value.strip() if isinstance(value, str) else str(value) in _MISSING
+            if is_missing:
+                raise UsageError(
+                    f"{column}: cannot erase by the missing value {value!r}; "
+                    "give a value, or the calls' ids. Nothing was erased"
+                )
 
 
 def check_exceptions_exist(where: Where, is_met: Callable[[Where], bool]) -> None:

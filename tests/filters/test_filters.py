@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from support.indexes import call
 
@@ -128,6 +129,22 @@ def test_erasure_finds_a_customer_however_the_export_wrote_them(where, erased):
     index = qindex.build(call(id_, "hello", **facts) for id_, facts in CUSTOMERS.items())
     index.remove(where=where)
     assert "".join(id_ for id_ in CUSTOMERS if id_ not in index) == erased
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        *({"line": gap} for gap in (None, "", " ", np.nan, np.float32("nan"), pd.NA, pd.NaT)),
+        {"line": [4, None]},
+        {"theme": None},
+        'line=""',
+    ],
+    ids=str,
+)
+def test_erasure_refuses_a_missing_value(five, where):
+    with pytest.raises(UsageError, match="cannot erase by the missing value"):
+        five.remove(where=where)
+    assert len(five) == 5
 
 
 SIZE = 1000

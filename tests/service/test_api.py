@@ -75,6 +75,7 @@ def test_info_equals_the_command(reader, original, run):
         ("/relabel", {"labels": {"synthetic-0-00001": "itinerery"}}, "new_themes"),
         ("/remove", {}, "ids"),
         ("/remove", {"where": "nonsense"}, "where"),
+        ("/remove", {"where": {"date": None}}, "where"),
     ],
 )
 def test_bad_input_names_its_field(reader, route, body, field):
