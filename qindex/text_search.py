@@ -11,6 +11,8 @@ from qindex.errors import UsageError
 from qindex.passages import split_passages, term_scores, tokenize_passages
 from qindex.results import Match, Passage
 from qindex.runtime.arrays import F64
+from qindex.text.masking import PLACEHOLDERS, mask_text
+from qindex.text.tokenizer import words_of
 
 if TYPE_CHECKING:
     from qindex.filters.conditions import Where
@@ -29,7 +31,7 @@ def search_text(
 
     Args:
         index: of any system. Labelled and unlabelled calls are searched alike.
-        text: what to look for.
+        text: what to look for. Personal data in it is ignored if the index masks such data.
         top: the most calls to return.
         where: search only the calls that meet these conditions, such as "date>=2026-03-01".
 
@@ -37,13 +39,14 @@ def search_text(
         One match for each call found, the best first.
 
     Raises:
-        UsageError: the text is blank, `top` is under 1, or a condition is not valid.
+        UsageError: the text is blank or has only masked data, `top` is under 1, or a condition is
+            not valid.
     """
     if not text.strip():
         raise UsageError("give some words to search for")
     if top < 1:
         raise UsageError(f"top must be 1 or more, not {top}")
-    query = index.encode([text])
+    query = index.encode([_without_personal_data(text) if index.settings.mask else text])
     if query.dense:
         query = replace(query, dense=query.dense._replace(weight=_DENSE_WEIGHT))
     found = index.search(query, top, "exact", where=where)
@@ -57,6 +60,25 @@ def search_text(
             calls, found.distances[0], passages, per_call[:-1], strict=True
         )
     ]
+
+
+def _without_personal_data(text: str) -> str:
+    """Drop what masking would replace, because its placeholder matches everyone else's data too.
+
+    A placeholder that the user typed is kept.
+    """
+    unwanted = [placeholder for placeholder in PLACEHOLDERS.values() if placeholder not in text]
+    # Dropping one item can join the digits around it into another.
+    while (masked := mask_text(text)) != text:
+        for placeholder in unwanted:
+            masked = masked.replace(placeholder, " ")
+        if not words_of(masked):
+            raise UsageError(
+                "this index masks long numbers and e-mail addresses, so they cannot be searched "
+                "for; search for other words, or filter on metadata"
+            )
+        text = masked
+    return text
 
 
 def _score(query: Queries, passages: Sequence[Passage]) -> F64:

@@ -59,6 +59,22 @@ def test_a_blank_text_is_refused(index):
         qindex.search_text(index, "  ")
 
 
+@pytest.mark.parametrize("secret", ["646 555 0777", "alice@other.org"])
+def test_masked_data_does_not_find_other_peoples_calls(secret):
+    other = Call("bob", None, [Turn("", "ring 212 555 0199 or write to bob@example.com")])
+    index = qindex.build([*CALLS, other], "weighted")
+    with pytest.raises(UsageError, match="cannot be searched for"):
+        qindex.search_text(index, f"({secret})")
+    assert qindex.search_text(index, f"scarf {secret}") == qindex.search_text(index, "scarf")
+    assert [match.id for match in qindex.search_text(index, "MASKED_EMAIL")] == ["bob"]
+
+
+def test_an_unmasked_index_finds_a_number():
+    calls = [Call(number, None, [Turn("", f"ring {number}")]) for number in ("2125550199", "64655")]
+    (match,) = qindex.search_text(qindex.build(calls, "weighted", mask=False), "2125550199")
+    assert match.id == "2125550199"
+
+
 @pytest.mark.parametrize("length", [1, 9, 10, 11, 15, 16, 47])
 def test_every_short_phrase_is_whole_in_a_passage(length):
     words = [f"w{number}." for number in range(length)]
