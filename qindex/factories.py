@@ -133,5 +133,5 @@ def editing(
         index = load(path, cluster=cluster, encoder=encoder)
         loaded = index.commit
         yield index
-        if index.commit is not loaded or index.erased_from_review:
+        if index.commit is not loaded or index.review_changes:
             index.save(path)

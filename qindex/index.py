@@ -19,10 +19,10 @@ from qindex.filters.conditions import Where, check_no_missing_values
 from qindex.inputs import Calls, NewCalls, as_calls, as_ids, as_new_calls
 from qindex.options import QueryKeywords, QueryOptions, Search
 from qindex.persistence import (
+    ReviewChanges,
     Saved,
     check_replaceable,
     cluster_name,
-    erase_from_review,
     new_writer,
     read_index,
     waiting_for_review,
@@ -66,8 +66,7 @@ class Index:
     ) -> None:
         self.path = path and path.absolute()
         self._file = self.path or (loaded_from and loaded_from.absolute())
-        # Ids that `remove` found only in the file's review batches. Saving erases them there.
-        self.erased_from_review: set[str] = set()
+        self.review_changes = ReviewChanges()
         self._state, self._executor = Saved(commit, digest), executor or Executor()
         self._searcher: IndexSearcher | None = None
         self._changing, self._swapping = threading.Lock(), threading.RLock()
@@ -259,9 +258,9 @@ class Index:
 
         def erase(writer: "Writer", old: Commit) -> tuple[Commit, Change]:
             waiting = waiting_for_review(self._file) if self._file else []
-            waiting = [call for call in waiting if call.id not in self.erased_from_review]
+            waiting = [call for call in waiting if call.id not in self.review_changes.erased]
             new, waiting_ids = writer.remove(old, named, where, waiting)
-            self.erased_from_review.update(waiting_ids)
+            self.review_changes.erased.update(waiting_ids)
             return new, Change(removed=len(old) - len(new) + len(waiting_ids))
 
         return self._change(erase)
@@ -275,6 +274,8 @@ class Index:
     ) -> Change:
         """Set the labels of some calls, and then rename themes.
 
+        A theme is renamed in the workbench's review batches too.
+
         Args:
             labels: for each id, its label, a list of labels, or None to take its labels away.
             themes: the new name of each theme to rename. Renaming one to another merges the two.
@@ -284,9 +285,13 @@ class Index:
             InputError: an id or a theme is not stored.
         """
         given, renamed = labels or {}, themes or {}
-        return self._change(
-            lambda writer, old: writer.relabel(old, given, renamed, new_themes=new_themes)
-        )
+
+        def set_labels(writer: "Writer", old: Commit) -> tuple[Commit, Change]:
+            outcome = writer.relabel(old, given, renamed, new_themes=new_themes)
+            self.review_changes.rename(renamed)
+            return outcome
+
+        return self._change(set_labels)
 
     def refit(self, system: System | None = None, **settings: Any) -> None:
         """Fit everything again from the stored text, as `build` would. Small shards are merged.
@@ -325,11 +330,11 @@ class Index:
                 check_replaceable(path, digest)
             if any(ref.shard.live is not None for ref in commit.shards):
                 commit = new_writer(commit.shard_calls).purged(commit)
-            erase_from_review(path, self.erased_from_review)
-            with writing(path, commit.shard_calls is not None) as staging:
+            is_sharded = commit.shard_calls is not None
+            with self.review_changes.saving(path), writing(path, is_sharded) as staging:
                 commit, digest = write_index(commit, path, staging)
             if not self.path:
-                self._file, self.erased_from_review = path.absolute(), set()
+                self._file, self.review_changes = path.absolute(), ReviewChanges()
                 with self._swapping:
                     self._state = Saved(
                         replace(self.commit, format_version=commit.format_version), digest
@@ -383,11 +388,11 @@ class Index:
                     old, digest = read_index(self.path)  # another writer may have changed it
                     writer = new_writer(old.shard_calls, self._executor, staging.write)
                     new, outcome = change(writer, old)
-                    erase_from_review(self.path, self.erased_from_review)
-                    self.erased_from_review = set()
-                    if new is not old:
-                        new, digest = write_index(new, self.path, staging)
-                        self._executor.forget(cluster_name(self.path))
+                    review_changes, self.review_changes = self.review_changes, ReviewChanges()
+                    with review_changes.saving(self.path):
+                        if new is not old:
+                            new, digest = write_index(new, self.path, staging)
+                            self._executor.forget(cluster_name(self.path))
             if new is not self.commit:
                 with self._swapping:
                     self._state, self._searcher = Saved(new, digest), None

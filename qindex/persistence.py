@@ -3,8 +3,9 @@
 The writer and the review store are imported late, to keep queries fast to start.
 """
 
-from collections.abc import Callable, Collection
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -31,6 +32,39 @@ class Saved(NamedTuple):
     digest: int | None
 
 
+@dataclass
+class ReviewChanges:
+    """Changes to an index that its review batches must get too, when the index is saved.
+
+    Attributes:
+        erased: the ids of calls that are only in the batches.
+        renamed: the new name of each renamed theme.
+    """
+
+    erased: set[str] = field(default_factory=set)
+    renamed: dict[str, str] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.erased or self.renamed)
+
+    def rename(self, themes: Mapping[str, str]) -> None:
+        """Add a renaming that follows the earlier ones."""
+        earlier = {old: themes.get(new, new) for old, new in self.renamed.items()}
+        self.renamed = {**themes, **earlier}
+
+    @contextmanager
+    def saving(self, path: Path) -> Iterator[None]:
+        """Change the batches of the index that the block writes to `path`.
+
+        Erasure comes first, so that a kill leaves no erased call behind. Renaming comes last, so
+        that a failed write leaves the batches with the names that the index still has.
+        """
+        reviews = _reviews(path)
+        reviews.erase(self.erased)
+        yield
+        reviews.rename_themes(self.renamed)
+
+
 def read_index(path: Path) -> Saved:
     while True:
         file = open_file(path)
@@ -55,10 +89,6 @@ def write_index(commit: Commit, path: Path, staging: Staging) -> Saved:
 def waiting_for_review(path: Path) -> list[Call]:
     """The calls that are in this index's review batches, and not in the index."""
     return _reviews(path).waiting_calls()
-
-
-def erase_from_review(path: Path, ids: Collection[str]) -> None:
-    _reviews(path).erase(ids)
 
 
 def new_writer(*arguments: Any) -> "Writer":

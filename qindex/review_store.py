@@ -6,6 +6,7 @@ row just refers to it, and the row is deleted when the call is erased from the i
 
 import os
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -228,6 +229,18 @@ class ReviewStore:
                 ((label, batch, number) for number, label in labels.items()),
             )
 
+    def rename_themes(self, names: Mapping[str, str]) -> None:
+        """Give themes these new names in every decision, suggestion and result."""
+        if not names:
+            return
+        with self._writing() as db:
+            db.create_function("renamed", 1, lambda theme: names.get(theme, theme))
+            db.create_function("renamed_in", 1, lambda result: result and _renamed(result, names))
+            db.execute(
+                "UPDATE items SET label = renamed(label), suggested = renamed(suggested), "
+                "result = renamed_in(result)"
+            )
+
     def discard(self, batch: int) -> None:
         with self._writing(erases=True) as db:
             db.execute("DELETE FROM batches WHERE number = ?", [batch])
@@ -338,3 +351,19 @@ class ReviewStore:
 def _without_stored_calls(result: Result) -> Result:
     """Neighbours and explanations name and quote stored calls, which may be erased later."""
     return msgspec.structs.replace(result, neighbors=[], explanation=None)
+
+
+def _renamed(encoded: bytes, names: Mapping[str, str]) -> bytes:
+    """An encoded result with its themes renamed. Merged themes add up their votes."""
+    result = msgspec.json.decode(encoded, type=Result)
+    label, second = (theme and names.get(theme, theme) for theme in (result.label, result.second))
+    votes = defaultdict[str, float](float)
+    for theme, share in result.votes.items():
+        votes[names.get(theme, theme)] += share
+    renamed = msgspec.structs.replace(
+        result,
+        label=label,
+        second=None if second == label else second,
+        votes=dict(sorted(votes.items(), key=lambda vote: -vote[1])),
+    )
+    return msgspec.json.encode(renamed)

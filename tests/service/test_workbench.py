@@ -296,3 +296,47 @@ def test_conditions_erase_calls_that_are_only_in_a_batch(start, path, run, shard
     assert left() == (b"4" if sharded else b"34")  # a one-file index changes only when it is saved
     index.save(path)
     assert (left(), len(qindex.load(path))) == (b"4", stored)
+
+
+@pytest.mark.parametrize("sharded", [False, True])
+@pytest.mark.parametrize("way", ["http", "command", "python"])
+def test_renaming_a_theme_reaches_the_batches(start, path, batch_file, run, sharded, way):
+    if sharded:
+        qindex.build_sharded(qindex.load(path).calls(), path, shard_calls=100, overwrite=True)
+    client, store = start(path), ReviewStore(path)
+    page = client.post("/review", files={"files": ("monday.jsonl", batch_file.read_bytes())})
+    decide(client, page, "fares")
+    store.set_audit("audit", {"synthetic-0-00007": "fares"})
+    before = [result.label for result in store.results()]
+    assert "fares" in before
+    if way == "http":
+        client.post("/relabel", json={"themes": {"fares": "prices"}}).raise_for_status()
+    elif way == "command":
+        run("relabel", path, "--rename", "fares=prices")
+    else:
+        index = qindex.load(path)
+        index.relabel(themes={"fares": "costs"})
+        index.relabel(themes={"costs": "prices"})
+        assert store.labels() == {shown_id(page): "prices" if sharded else "fares"}
+        index.save(path)
+    after = store.results()
+    assert [result.label for result in after] == [{"fares": "prices"}.get(x, x) for x in before]
+    assert not any("fares" in (result.second, *result.votes) for result in after)
+    assert [item.suggested for item in store.items(2)] == ["prices"]
+    client.post("/review/1/apply").raise_for_status()
+    assert client.get(f"/calls/{shown_id(page)}").json()["label"] == "prices"
+
+
+def test_themes_are_swapped_and_merged_in_a_batch_once(path):
+    store, votes = ReviewStore(path), {"a": 0.375, "b": 0.25, "c": 0.25, "d": 0.125}
+    result = qindex.Result("x", "a", 0.5, "review", votes, [], {}, "d")
+    store.add_upload("batch", [qindex.Call("x", None, [])], [result])
+    index = qindex.build(
+        [qindex.Call(name, name, [qindex.Turn("", name)]) for name in votes], "weighted"
+    )
+    index.relabel(themes={"a": "b", "b": "a", "d": "b"})
+    index.save(path, overwrite=True)
+    index.save(path)
+    (renamed,) = store.results()
+    assert (renamed.label, renamed.second) == ("b", None)
+    assert list(renamed.votes.items()) == [("b", 0.5), ("a", 0.25), ("c", 0.25)]
