@@ -340,3 +340,43 @@ def test_themes_are_swapped_and_merged_in_a_batch_once(path):
     (renamed,) = store.results()
     assert (renamed.label, renamed.second) == ("b", None)
     assert list(renamed.votes.items()) == [("b", 0.5), ("a", 0.25), ("c", 0.25)]
+
+
+@pytest.mark.parametrize(
+    ("choice", "expected"),
+    [
+        ("fares", ("fares", "itinerary")),
+        ("itinerary", ("itinerary", "fares")),
+        ("lost and found", ("lost and found", "itinerary")),
+    ],
+)
+def test_a_decision_keeps_a_calls_other_labels(client, path, choice, expected):
+    id_ = "synthetic-0-00007"
+    client.post("/relabel", json={"labels": {id_: ["fares", "itinerary"]}}).raise_for_status()
+    ReviewStore(path).set_audit("audit", {id_: "lost and found"})
+    page = client.get("/review/1")
+    assert "labelled “fares” and “itinerary”, but" in page.text
+    assert re.findall(r'"name">(\w+) <span class="tag">current', page.text) == [
+        "fares",
+        "itinerary",
+    ]
+    decide(client, page, choice)
+    assert ('id="replaced"' in client.get("/review/1/apply").text) == ("fares" not in expected)
+    client.post("/review/1/apply").raise_for_status()
+    assert next(qindex.load(path).calls(id_)).labels == expected
+
+
+def test_the_list_of_decisions_shows_a_label_that_was_stored_meanwhile(client):
+    decide(client, upload(client, odd_call("a")), "fares")
+    assert 'id="replaced"' not in client.get("/review/1/apply").text
+    client.post("/add", json={"calls": [odd_call("a", label="itinerary")]}).raise_for_status()
+    assert ">a</a></th><td>itinerary</td><td>fares</td>" in client.get("/review/1/apply").text
+
+
+def test_discover_keeps_a_label_that_was_stored_meanwhile(client, path):
+    upload(client, *(odd_call(id_, f"zebra quagga okapi {id_}") for id_ in "abcdef"))
+    page = client.post("/discover", data={"batch": 1, "groups": 1})
+    client.post("/add", json={"calls": [odd_call("a", label="itinerary")]}).raise_for_status()
+    form = {"run": page.url.params["run"], "names": ["fares"]}
+    client.post("/discover/apply", data=form).raise_for_status()
+    assert [call.label for call in qindex.load(path).calls(["a", "b"])] == ["itinerary", "fares"]

@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path, PureWindowsPath
@@ -12,7 +12,7 @@ from typing import NamedTuple
 from fastapi import UploadFile
 
 import qindex
-from qindex import Call
+from qindex import Call, Index
 from qindex.errors import InputError
 from qindex.reports.review import review_priority
 from qindex.review_store import Item
@@ -63,30 +63,59 @@ def audit(service: Service) -> int:
     return service.reviews.set_audit("Audit of the stored labels", suggestions)
 
 
-def apply(
-    service: Service,
-    batch: int,
-    items: Sequence[Item],
-    labels: Mapping[str, str],
-    *,
-    new_themes: bool,
-) -> None:
-    """Give the index these labels for a batch's calls.
+def apply(service: Service, batch: int, *, new_themes: bool) -> int:
+    """Give the index a batch's decisions. Returns how many there were.
 
     If the process dies before the store has noted that, applying them again changes nothing.
     """
     with service.index.editing() as index:
-        stored = {item.id: labels[item.id] for item in items if item.id in index}
-        new = [
-            replace(item.call, label=labels[item.id])
-            for item in items
-            if item.call is not None and item.id not in stored
-        ]
-        if stored:
-            index.relabel(stored, new_themes=new_themes)
-        if new:
-            index.add(new, new_themes=new_themes)
-    service.reviews.mark_applied(batch, {item.number: labels[item.id] for item in items})
+        # Read under the index's lock, so that no erasure or renaming comes in between.
+        items = service.reviews.items(batch, "decided")
+        decided = {item.id: item.label for item in items if item.label}
+        labels = {id_: (label,) for id_, label in decided.items()}
+        for call in stored_calls(index, decided):
+            labels[call.id] = _labels_after(call, decided[call.id])
+        set_labels(index, items, labels, new_themes=new_themes)
+    service.reviews.mark_applied(batch, {item.number: decided[item.id] for item in items})
+    return len(decided)
+
+
+def replaced_labels(index: Index, items: Sequence[Item]) -> dict[str, str | None]:
+    """The stored label that each of these decisions would replace, by id."""
+    decided = {item.id: item.label for item in items}
+    return {
+        call.id: call.label
+        for call in stored_calls(index, decided)
+        if call.labels and decided[call.id] not in call.labels
+    }
+
+
+def set_labels(
+    index: Index, items: Sequence[Item], labels: Mapping[str, Sequence[str]], *, new_themes: bool
+) -> int:
+    """Relabel the calls that are stored, and add those that only `items` hold.
+
+    Returns how many calls were changed or added.
+    """
+    stored = {id_: names for id_, names in labels.items() if id_ in index}
+    new = [
+        replace(item.call, label=labels[item.id][0])
+        for item in items
+        if item.call and item.id in labels and item.id not in stored
+    ]
+    relabelled = index.relabel(stored, new_themes=new_themes).relabelled if stored else 0
+    return relabelled + (index.add(new, new_themes=new_themes).added if new else 0)
+
+
+def stored_calls(index: Index, ids: Iterable[str]) -> Iterator[Call]:
+    """The calls with those of the ids that the index has."""
+    return index.calls([id_ for id_ in ids if id_ in index])
+
+
+def _labels_after(call: Call, decided: str) -> tuple[str, ...]:
+    """The decided theme comes first. It replaces the first label, unless the call has it."""
+    kept = call.labels if decided in call.labels else call.other_labels
+    return tuple(dict.fromkeys([decided, *kept]))
 
 
 def _read(

@@ -53,7 +53,7 @@ def _make_card(index: Index, item: Item) -> Card:
     else:
         call = item.call
         (result,) = index.query([call], top=_NEIGHBORS, explain=True, spans=bool(index.themes))
-    leading = [item.suggested, call.label] if item.suggested else [result.label]
+    leading = [item.suggested or result.label, *call.labels]
     themes = list(dict.fromkeys(filter(None, [*leading, *result.votes])))[:_CHOICES]
     return Card(
         call=call,
@@ -68,7 +68,10 @@ def _make_card(index: Index, item: Item) -> Card:
 def _reason(item: Item, call: Call) -> str:
     """Why the call was sent to review."""
     if item.result is None:
-        return f"It is labelled “{call.label}”, but its nearest calls suggest “{item.suggested}”."
+        labels = " and ".join(f"“{label}”" for label in call.labels)
+        stored = f"It is labelled {labels}" if labels else "It has no label"
+        link = "and" if item.suggested in call.labels else "but"  # it may have been relabelled
+        return f"{stored}, {link} its nearest calls suggest “{item.suggested}”."
     if group := item.result.new_group:
         return f"This looks like a new theme, “{group.name}”. Discover can label its whole group."
     if item.result.status == "no-match":

@@ -74,12 +74,7 @@ def apply_names(
     if not labels:
         raise InputError("Give a name to at least one group.")
     try:
-        if found.batch is None:
-            count = _relabel(service, labels, replace=replace, new_themes=new_themes)
-        else:
-            count = _label_batch(
-                service, found.batch, labels, replace=replace, new_themes=new_themes
-            )
+        count = _label(service, found.batch, labels, replace=replace, new_themes=new_themes)
     except NewThemeError as error:
         advice = str(error).replace("pass `new_themes=True`", "tick “Confirm doubtful names”")
         raise InputError(advice) from None
@@ -88,25 +83,27 @@ def apply_names(
     return redirect("/discover", labelled=count)
 
 
-def _relabel(
-    service: Service, labels: Mapping[str, str], *, replace: bool, new_themes: bool
+def _label(
+    service: Service,
+    batch: int | None,
+    labels: Mapping[str, str],
+    *,
+    replace: bool,
+    new_themes: bool,
 ) -> int:
+    """Label stored calls, or those of a batch. Returns how many were changed or added."""
     with service.index.editing() as index:
-        calls = index.calls([id_ for id_ in labels if id_ in index])
-        chosen = {call.id: labels[call.id] for call in calls if replace or call.label is None}
-        return index.relabel(chosen, new_themes=new_themes).relabelled
-
-
-def _label_batch(
-    service: Service, batch: int, labels: Mapping[str, str], *, replace: bool, new_themes: bool
-) -> int:
-    items = [
-        item
-        for item in service.reviews.items(batch)
-        if item.id in labels and (replace or item.label is None)
-    ]
-    batches.apply(service, batch, items, labels, new_themes=new_themes)
-    return len(items)
+        items = [] if batch is None else service.reviews.items(batch)
+        kept = set()
+        if not replace:
+            kept = {call.id for call in batches.stored_calls(index, labels) if call.label}
+            kept |= {item.id for item in items if item.label}
+        chosen = {id_: [label] for id_, label in labels.items() if id_ not in kept}
+        count = batches.set_labels(index, items, chosen, new_themes=new_themes)
+    if batch is not None:
+        applied = {item.number: labels[item.id] for item in items if item.id in chosen}
+        service.reviews.mark_applied(batch, applied)
+    return count
 
 
 def _remaining_calls(service: Service, run: DiscoveryRun) -> Container[str]:

@@ -79,21 +79,21 @@ def show_call(
 
 @router.get("/{batch}/apply")
 def show_decisions(request: Request, service: Reading, batch: Number) -> Response:
+    index, items = service.index.current(), service.reviews.items(batch, "decided")
     return page(
         request,
         "apply.html",
         batch=_batch_numbered(service, batch),
-        items=service.reviews.items(batch, "decided"),
-        themes=set(service.index.current().themes),
+        items=items,
+        replaced=batches.replaced_labels(index, items),
+        themes=set(index.themes),
     )
 
 
 @router.post("/{batch}/apply")
 def apply(service: Writing, batch: Number, new_themes: Annotated[bool, Form()] = False) -> Response:
-    items = service.reviews.items(batch, "decided")
-    labels = {item.id: item.label for item in items if item.label}
-    batches.apply(service, batch, items, labels, new_themes=new_themes)
-    return redirect(f"/review/{batch}", applied=len(labels))
+    applied = batches.apply(service, batch, new_themes=new_themes)
+    return redirect(f"/review/{batch}", applied=applied)
 
 
 @router.post("/{batch}/undo")
