@@ -135,11 +135,8 @@ class ReviewStore:
             rows = db.execute("SELECT id, label FROM items WHERE label NOT NULL ORDER BY number")
             return dict(rows)
 
-    def waiting_ids(self) -> set[str]:
-        """The calls that are here and not in the index."""
-        return set(self._ids(stored=False))
-
     def waiting_calls(self) -> list[Call]:
+        """The calls that are here and not in the index."""
         return [item.call for item in self._items("NOT stored") if item.call]
 
     def add_upload(self, name: str, calls: Iterable[Call], results: Iterable[Result]) -> int:

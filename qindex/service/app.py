@@ -1,6 +1,7 @@
 """Assemble the ASGI application."""
 
 import re
+import sys
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -59,6 +60,8 @@ def create_app(
         redoc_url=None,
         # Traces would hold whole URLs, with ids, search words and the token.
         telemetry={"tracing": False, "logs": False, "metrics": False, "auto_configure": False},
+        # The upload page limits the files to `max_calls`, in place of the parser's 1,000.
+        form_limits={"max_files": sys.maxsize},
     )
     app.state.service = service
     app.include_router(api.router)

@@ -204,10 +204,43 @@ def test_an_upload_can_name_its_columns(client):
 
 
 def test_known_calls_are_left_out_of_a_batch(client):
-    upload(client, odd_call("a"))
-    page = upload(client, odd_call("a"), odd_call("synthetic-0-00001"), odd_call("b"))
+    waiting = odd_call("a", "zebra on 212 555 0199")
+    upload(client, waiting)
+    stored = {"id": "synthetic-0-00001"}
+    stored["turns"] = client.get("/calls/synthetic-0-00001").json()["turns"]
+    page = upload(client, waiting, stored, odd_call("b"))
     assert shown_id(page) == "b"
-    assert "has their ids: 2 calls" in page.text
+    assert "already has them: 2 calls" in page.text
+
+
+@pytest.mark.parametrize("id_", ["a", "synthetic-0-00001"])
+def test_a_known_id_with_other_text_is_named(client, id_):
+    upload(client, odd_call("a"))
+    answer = upload(client, odd_call(id_, "gnu"), odd_call("b"))
+    assert answer.status_code == 422
+    assert f"{id_!r}, with other text" in answer.json()["detail"]
+
+
+def test_another_call_in_a_file_of_the_same_name_gets_a_suffix(client):
+    def send(text):
+        return client.post("/review", files={"files": ("transcript.txt", text)})
+
+    assert shown_id(send(b"zebra")) == "transcript"
+    page = send(b"gnu")
+    assert shown_id(page) == "transcript~2"
+    decide(client, page, "fares")
+    client.post("/review/2/apply").raise_for_status()
+    assert shown_id(send(b"yak")) == "transcript~3"
+    for text in (b"zebra", b"gnu", b"yak"):
+        assert "has all their calls" in send(text).json()["detail"]
+
+
+def test_an_upload_may_have_as_many_files_as_calls(start, path):
+    client = start(path, max_calls=1001)
+    files = [("files", (f"{number}.txt", b"hello")) for number in range(1002)]
+    assert client.post("/review", files=files).status_code == 413
+    client.post("/review", files=files[:-1]).raise_for_status()
+    assert len(ReviewStore(path).items(1)) == 1001
 
 
 @pytest.mark.parametrize(

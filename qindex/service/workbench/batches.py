@@ -4,7 +4,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -13,11 +13,13 @@ from fastapi import UploadFile
 
 import qindex
 from qindex import Call, Index
+from qindex.corpus import name_ids
 from qindex.errors import InputError
 from qindex.reports.review import review_priority
 from qindex.review_store import Item
 from qindex.service.state import Service
 from qindex.text.masking import mask_calls
+from qindex.text.tokenizer import words_of
 
 
 class Upload(NamedTuple):
@@ -29,19 +31,19 @@ class Upload(NamedTuple):
 
 def upload(service: Service, files: Sequence[UploadFile], columns: Mapping[str, str]) -> Upload:
     """Classify the files' calls, and keep those that neither the index nor a batch has."""
+    service.check_count("files", len(files))
     names = [_file_name(file) for file in files]
     calls = _read(files, names, columns, service.max_calls + 1)
     service.check_count("files", len(calls))
     _check_distinct("call id", [call.id for call in calls])
-    index, waiting = service.index.current(), service.reviews.waiting_ids()
-    new = [call for call in calls if call.id not in waiting and call.id not in index]
+    index = service.index.current()
+    masked = mask_calls(calls) if index.settings.mask else calls
+    new = _new_calls(masked, index, service.reviews.waiting_calls())
     if not new:
-        cause = "the index or an earlier batch has all their ids" if calls else "they hold no call"
+        cause = (
+            "the index or an earlier batch has all their calls" if calls else "they hold no call"
+        )
         raise InputError(f"files: there is nothing to review, because {cause}")
-    # A call's place and source are temporary paths. Its theme is for the reviewer to give.
-    new = [Call(call.id, None, call.turns, call.metadata, call.group) for call in new]
-    if index.settings.mask:
-        new = mask_calls(new)
     results = qindex.flag_new_themes(new, index.query(new, top=0), index)
     order = sorted(range(len(new)), key=lambda at: review_priority(results[at]))
     batch = service.reviews.add_upload(
@@ -116,6 +118,42 @@ def _labels_after(call: Call, decided: str) -> tuple[str, ...]:
     """The decided theme comes first. It replaces the first label, unless the call has it."""
     kept = call.labels if decided in call.labels else call.other_labels
     return tuple(dict.fromkeys([decided, *kept]))
+
+
+def _new_calls(calls: Sequence[Call], index: Index, waiting: Iterable[Call]) -> list[Call]:
+    """The calls that are not yet known by the same id and words, without their labels.
+
+    A call that is named after its file gets a suffix, such as ~2, if another call has that name.
+
+    Raises:
+        InputError: another call has an id that the files give explicitly.
+    """
+    uploaded = {call.id for call in calls}
+    known = {call.id: call for call in chain(waiting, stored_calls(index, uploaded))}
+
+    def find(id_: str) -> Call | None:
+        if id_ in known or id_ in uploaded:
+            return known.get(id_)
+        return next(stored_calls(index, [id_]), None)
+
+    def id_if_new(call: Call) -> str | None:
+        id_, number = call.id, 1
+        while namesake := find(id_):
+            if words_of(namesake.text) == words_of(call.text):
+                return None
+            while id_ == namesake.id or id_ in uploaded:
+                number += 1
+                id_ = f"{call.id}~{number}"
+        return id_
+
+    new = [(call, id_) for call in calls if (id_ := id_if_new(call))]
+    if clashing := [call.id for call, id_ in new if id_ != call.id and not call.source]:
+        raise InputError(
+            f"files: the index or an earlier batch already has {name_ids(clashing)}, with other "
+            "text; give each new call an id of its own"
+        )
+    # A call's place and source are temporary paths. Its theme is for the reviewer to give.
+    return [Call(id_, None, call.turns, call.metadata, call.group) for call, id_ in new]
 
 
 def _read(
