@@ -33,15 +33,20 @@ def post(path: str, *, changes: bool = False) -> Callable[[Handler], Handler]:
         types = get_type_hints(handler)
         decoder = msgspec.json.Decoder(types["body"])
 
-        def respond(service: Service, content: bytes) -> Response:
-            return json_response(handler(service, _decode(decoder, content)))
+        def respond(service: Service, body: schemas.Body) -> Response:
+            return json_response(handler(service, body))
 
         async def endpoint(request: Request) -> Response:
             service = service_of(request)
             if changes:
                 service.check_writable()
-            threads = service.writer if changes else service.readers
-            return await asyncio.wrap_future(threads.submit(respond, service, await request.body()))
+            # Decoding holds the GIL, so it would block the event loop from a thread too.
+            body = _decode(decoder, await request.body())
+            readers = (
+                service.partial_readers if getattr(body, "partial", False) else service.readers
+            )
+            threads = service.writer if changes else readers
+            return await asyncio.wrap_future(threads.submit(respond, service, body))
 
         schema = description.route(types["body"], types["return"])
         router.post(path, name=handler.__name__, description=handler.__doc__, **schema)(endpoint)

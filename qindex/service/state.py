@@ -27,6 +27,8 @@ class Service:
     Attributes:
         max_calls: the most calls or ids that one request may hold.
         readers: the threads that answer the API's queries.
+        partial_readers: those that answer for calls in progress. After each change they wait while
+            a model is fitted, which must not hold up other queries.
         writer: the thread that makes the API's changes. A backlog of them cannot hold up queries.
         discoveries: the last few runs of the Discover page, by the key in their URLs.
     """
@@ -36,6 +38,7 @@ class Service:
     read_only: bool
     max_calls: int
     readers: ThreadPoolExecutor = field(default_factory=ThreadPoolExecutor)
+    partial_readers: ThreadPoolExecutor = field(default_factory=ThreadPoolExecutor)
     writer: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
     discoveries: dict[str, DiscoveryRun] = field(default_factory=dict)
 

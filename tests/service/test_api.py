@@ -2,13 +2,15 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from threading import Event, Semaphore
 from urllib.parse import quote
 
 import pytest
 
 import qindex
 from qindex.sample import sample_calls
+from qindex.service import api
+from qindex.spans.openings import Openings
 
 LOST = "I left my bag on the bus, has anyone handed it in"
 
@@ -157,6 +159,32 @@ def test_queries_go_on_while_a_change_waits_for_another_writer(client, path):
             assert not change.done()
         assert change.result().status_code == 200
     assert client.get("/info").json()["calls"] == 162
+
+
+def test_queries_go_on_while_partial_ones_wait_for_their_model(client, monkeypatch):
+    waiting, arrived, fitted = 33, Semaphore(0), Event()  # a default pool has at most 32 threads
+    decode = api._decode
+
+    def counted_decode(decoder, content):
+        if b"partial" in bytes(content):
+            arrived.release()
+        return decode(decoder, content)
+
+    def slow_fit(model, sample):
+        fitted.wait()
+        return Openings(model, None)
+
+    monkeypatch.setattr(api, "_decode", counted_decode)
+    monkeypatch.setattr("qindex.query.fit_openings", slow_fit)
+    with ThreadPoolExecutor(waiting) as pool:
+        body = {"calls": [LOST], "partial": True}
+        partial = [pool.submit(client.post, "/query", json=body) for _ in range(waiting)]
+        try:
+            assert all(arrived.acquire(timeout=30) for _ in partial)
+            assert client.post("/query", json={"calls": [LOST]}, timeout=30).status_code == 200
+        finally:
+            fitted.set()
+    assert {answer.result().status_code for answer in partial} == {200}
 
 
 def test_clients_see_no_error_during_changes_and_a_kill_loses_none(command, path):
