@@ -413,3 +413,24 @@ def test_discover_keeps_a_label_that_was_stored_meanwhile(client, path):
     form = {"run": page.url.params["run"], "names": ["fares"]}
     client.post("/discover/apply", data=form).raise_for_status()
     assert [call.label for call in qindex.load(path).calls(["a", "b"])] == ["itinerary", "fares"]
+
+
+@pytest.mark.parametrize("form", [{}, {"batch": 1}])
+def test_discover_uses_a_semantic_indexs_embeddings(start, tmp_path, form):
+    class ByInitial:
+        def encode(self, texts):
+            return [[1.0, 0.0] if text.startswith("a") else [0.0, 1.0] for text in texts]
+
+    # No two calls share a word, so only the embeddings can group them.
+    words = [f"{initial}word{number}" for initial in "ab" for number in range(40)]
+    calls = [qindex.Call(word, None, [qindex.Turn("", word)]) for word in words[::2]]
+    encoder = ByInitial()
+    qindex.build(calls, "semantic", encoder=encoder).save(tmp_path / "semantic.h5")
+    client = start(tmp_path / "semantic.h5")
+    upload(client, *(odd_call(word, word) for word in words[1::2]))
+    page = client.post("/discover", data=form | {"groups": 2})
+    names = {"run": page.url.params["run"], "names": ["fares", "animals"], "new_themes": True}
+    client.post("/discover/apply", data=names).raise_for_status()
+    labelled = [call for call in qindex.load(tmp_path / "semantic.h5").calls() if call.label]
+    assert len(labelled) == 40
+    assert len({(call.id[0], call.label) for call in labelled}) == 2

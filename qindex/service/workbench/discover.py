@@ -43,14 +43,17 @@ def find_groups(
 ) -> Response:
     """Group the stored calls, or list the groups of a batch that are new to the index."""
     index = service.index.current()
+    system = index.settings if index.settings.encoder else None
     if batch is None:
-        discovery = qindex.discover(index, groups=groups)
+        discovery = qindex.discover(index, groups=groups, system=system)
     else:
         calls = [item.call for item in service.reviews.items(batch) if item.call]
         if not calls:
             raise InputError("batch: it has no call that is not in the index")
         against = index if index.themes and groups is None else None
-        discovery = qindex.discover(calls, groups=groups, against=against, mask=index.settings.mask)
+        discovery = qindex.discover(
+            calls, groups=groups, against=against, system=system, mask=index.settings.mask
+        )
     key = secrets.token_hex(4)
     service.discoveries[key] = DiscoveryRun(batch, discovery)
     for old in list(service.discoveries)[:-_KEPT_RUNS]:
