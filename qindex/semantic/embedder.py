@@ -126,7 +126,7 @@ def _load_onnx(name: str) -> tuple[Encoder, str]:
         from qindex.semantic.onnx_encoder import OnnxEncoder
     except ImportError as error:
         raise EncoderError(
-            f"a sentence encoder needs {error.name}: pip install 'qindex[semantic]'"
+            f"a sentence encoder needs {error.name}; in the checkout, pip install '.[semantic]'"
         ) from None
     encoder = OnnxEncoder(name)
     return encoder, encoder.digest

@@ -116,5 +116,5 @@ def test_a_missing_or_broken_model_gets_one_line(folder, tmp_path):
 def test_a_missing_extra_gets_one_line(monkeypatch):
     monkeypatch.delitem(sys.modules, "qindex.semantic.onnx_encoder", raising=False)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(EncoderError, match=r"pip install 'qindex\[semantic\]'$"):
+    with pytest.raises(EncoderError, match=r"pip install '\.\[semantic\]'$"):
         qindex.build(CALLS, "semantic")
