@@ -16,6 +16,11 @@ from qindex.text.transcripts import Transcripts
 _WORD = re.compile(r"[^\s\u3000-\u9fff]{1,40}|\S{1,2}")
 
 
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """The start and end of each word as it is written, with its punctuation."""
+    return [word.span() for word in _WORD.finditer(text)]
+
+
 def split_passages(turns: Sequence[Turn], words: int) -> list[Passage]:
     """Each turn that has any text, or overlapping parts of it if it has more than `words` words.
 
@@ -23,7 +28,7 @@ def split_passages(turns: Sequence[Turn], words: int) -> list[Passage]:
     """
     passages = []
     for number, turn in enumerate(turns):
-        spans = [word.span() for word in _WORD.finditer(turn.text)]
+        spans = word_spans(turn.text)
         if not spans:
             continue
         last_start = max(len(spans) - words, 0)

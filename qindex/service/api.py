@@ -13,8 +13,8 @@ from qindex.errors import IndexFileError, InputError, UsageError
 from qindex.readers import calls_from_json
 from qindex.results import Change
 from qindex.service import schemas
-from qindex.service.errors import naming
-from qindex.service.openapi import Description
+from qindex.service.errors import prefix_errors
+from qindex.service.openapi import OpenApiBuilder
 from qindex.service.rendering import json_response
 from qindex.service.state import Service, service_of
 
@@ -23,7 +23,7 @@ Handler = TypeVar("Handler", bound=Callable[..., object])
 _TEXT = msgspec.json.Decoder(str)
 
 router = APIRouter()
-description = Description()
+openapi = OpenApiBuilder()
 
 
 def post(path: str, *, changes: bool = False) -> Callable[[Handler], Handler]:
@@ -48,7 +48,7 @@ def post(path: str, *, changes: bool = False) -> Callable[[Handler], Handler]:
             threads = service.writer if changes else readers
             return await asyncio.wrap_future(threads.submit(respond, service, body))
 
-        schema = description.route(types["body"], types["return"])
+        schema = openapi.route(types["body"], types["return"])
         router.post(path, name=handler.__name__, description=handler.__doc__, **schema)(endpoint)
         return handler
 
@@ -64,10 +64,12 @@ def query(service: Service, body: schemas.QueryRequest) -> schemas.QueryResponse
         raise InputError("give the calls to classify, as `calls` or `ids`")
     service.check_count("calls", len(records or ()) + len(ids))
     index = service.index.current()
-    with naming(_given(body, "where", "target_accuracy", "review_rate") or "body", UsageError):
+    with prefix_errors(
+        _given(body, "where", "target_accuracy", "review_rate") or "body", UsageError
+    ):
         results = index.query(_calls_and_texts(records), **options) if records else []
         if ids:
-            with naming("ids", InputError):
+            with prefix_errors("ids", InputError):
                 results += index.query_stored(ids, **options)
     return schemas.QueryResponse(results)
 
@@ -76,7 +78,7 @@ def query(service: Service, body: schemas.QueryRequest) -> schemas.QueryResponse
 def search(service: Service, body: schemas.SearchRequest) -> schemas.SearchResponse:
     """Find the stored calls that match a text, as `qindex search --format jsonl` does."""
     index = service.index.current()
-    with naming(_given(body, "where") or "text"):
+    with prefix_errors(_given(body, "where") or "text"):
         matches = qindex.search_text(index, body.text, top=body.top, where=body.where)
     return schemas.SearchResponse(matches)
 
@@ -86,7 +88,7 @@ def add(service: Service, body: schemas.AddRequest) -> Change:
     """Store calls, all or none. The answer comes once they are on disk."""
     service.check_count("calls", len(body.calls))
     calls = list(calls_from_json({f"calls[{at}]": item for at, item in enumerate(body.calls)}))
-    with service.index.editing() as index, naming("calls"):
+    with service.index.editing() as index, prefix_errors("calls"):
         return index.add(calls, replace=body.replace, new_themes=body.new_themes)
 
 
@@ -94,7 +96,7 @@ def add(service: Service, body: schemas.AddRequest) -> Change:
 def relabel(service: Service, body: schemas.RelabelRequest) -> Change:
     """Correct labels, then rename or merge themes. The answer comes once that is on disk."""
     service.check_count("labels", len(body.labels))
-    with service.index.editing() as index, naming(_given(body, "labels", "themes")):
+    with service.index.editing() as index, prefix_errors(_given(body, "labels", "themes")):
         return index.relabel(body.labels, themes=body.themes, new_themes=body.new_themes)
 
 
@@ -104,11 +106,11 @@ def remove(service: Service, body: schemas.RemoveRequest) -> Change:
     service.check_count("ids", len(body.ids))
     if not (body.ids or body.where):
         raise InputError("say which calls to erase, with `ids` or `where`")
-    with service.index.editing() as index, naming(_given(body, "ids", "where")):
+    with service.index.editing() as index, prefix_errors(_given(body, "ids", "where")):
         return index.remove(body.ids, where=body.where or None)
 
 
-@router.get("/calls/{id:path}", **description.route(None, schemas.StoredCall))
+@router.get("/calls/{id:path}", **openapi.route(None, schemas.StoredCall))
 def stored_call(request: Request, id: str) -> Response:
     """Give one stored call, or 404."""
     index = service_of(request).index.current()
@@ -127,13 +129,13 @@ def stored_call(request: Request, id: str) -> Response:
     )
 
 
-@router.get("/info", **description.route(None, Summary))
+@router.get("/info", **openapi.route(None, Summary))
 def info(request: Request) -> Response:
     """Describe the index, as `qindex info --json` does."""
     return json_response(service_of(request).index.summary())
 
 
-@router.get("/health", **description.route(None, schemas.Health))
+@router.get("/health", **openapi.route(None, schemas.Health))
 def health(request: Request) -> Response:
     """Say whether the server can answer. This is the only route that needs no token."""
     try:

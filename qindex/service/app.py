@@ -74,6 +74,6 @@ def create_app(
     app.add_middleware(Guard, policy=policy, max_body_bytes=max_body_mb * 1_000_000)
 
     limits = f"A request may hold at most {max_body_mb} MB and {max_calls:,} calls."
-    document = api.description.document(api.router, limits)
+    document = api.openapi.document(api.router, limits)
     app.openapi = lambda: document  # type: ignore[method-assign]
     return app

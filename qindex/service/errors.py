@@ -39,7 +39,7 @@ def error_response(request: Request, error: Exception) -> Response:
 
 
 @contextmanager
-def naming(field: str, kind: type[QindexError] | None = None) -> Iterator[None]:
+def prefix_errors(field: str, kind: type[QindexError] | None = None) -> Iterator[None]:
     """Prefix the library's errors (or only one kind) with the request's field that caused them."""
     kinds = (kind,) if kind else (InputError, UsageError)
     try:

@@ -19,7 +19,7 @@ _ERRORS = {
 }
 
 
-class Description:
+class OpenApiBuilder:
     """Collects the types that the routes use, and builds the document."""
 
     def __init__(self) -> None:

@@ -1,6 +1,5 @@
 """Put the themes that a call discusses into its result, with their turns, times and quotes."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from msgspec import structs
 
 from qindex.calls import Call, Turn
 from qindex.classify.model import Model
+from qindex.passages import word_spans
 from qindex.results import Result, Span, ThemeSpans
 from qindex.runtime.arrays import offsets_of, rows_of
 from qindex.spans.segmentation import (
@@ -21,7 +21,6 @@ from qindex.spans.segmentation import (
 from qindex.text.transcripts import Transcripts
 
 _QUOTE_WORDS = 14
-_WORD = re.compile(r"\S{1,25}")  # the limit cuts scripts that are written without spaces
 
 
 def with_seconds(
@@ -68,12 +67,15 @@ def _with_themes(result: Result, spans: dict[str, list[Span]]) -> Result:
 
 
 class _Run(NamedTuple):
-    """Consecutive windows of one call that have the same theme. Turns and words count in the call.
+    """Consecutive windows of one call that have the same theme.
+
+    Turns and words are numbered from the start of the call. A share is a position within a turn,
+    from 0 before its first word to 1 after its last.
 
     Attributes:
-        start_share, end_share: the share of the first turn's words that come before the run, and
-            of the last turn's words up to the run's end.
-        peak_turn, peak_share: where the middle of the run's most salient window lies.
+        start_share: where the run starts in its first turn.
+        end_share: where the run ends in its last turn.
+        peak_turn, peak_share: the middle of the window that best shows the theme.
     """
 
     call: int
@@ -140,7 +142,7 @@ def _time_at(turn: Turn, share: float) -> float | None:
 
 def _quote(run: _Run, text: str) -> str:
     """The words of the peak turn that lie nearest the peak, and within the run."""
-    words = [word.span() for word in _WORD.finditer(text)]
+    words = word_spans(text)
     first = round(run.start_share * len(words)) if run.peak_turn == run.first_turn else 0
     stop = round(run.end_share * len(words)) if run.peak_turn == run.last_turn else len(words)
     if stop - first > 2 * _QUOTE_WORDS:
