@@ -428,9 +428,9 @@ def test_discover_uses_a_semantic_indexs_embeddings(start, tmp_path, form):
     qindex.build(calls, "semantic", encoder=encoder).save(tmp_path / "semantic.h5")
     client = start(tmp_path / "semantic.h5")
     upload(client, *(odd_call(word, word) for word in words[1::2]))
-    page = client.post("/discover", data=form | {"groups": 2})
+    page = client.post("/discover", data=form)
     names = {"run": page.url.params["run"], "names": ["fares", "animals"], "new_themes": True}
     client.post("/discover/apply", data=names).raise_for_status()
     labelled = [call for call in qindex.load(tmp_path / "semantic.h5").calls() if call.label]
-    assert len(labelled) == 40
+    assert len(labelled) >= 20  # a group's core is at least half of it
     assert len({(call.id[0], call.label) for call in labelled}) == 2

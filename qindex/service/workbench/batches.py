@@ -74,7 +74,7 @@ def apply(service: Service, batch: int, *, new_themes: bool) -> int:
         # Read under the index's lock, so that no erasure or renaming comes in between.
         items = service.reviews.items(batch, "decided")
         decided = {item.id: item.label for item in items if item.label}
-        labels = {id_: (label,) for id_, label in decided.items()}
+        labels = {id_: [label] for id_, label in decided.items()}
         for call in stored_calls(index, decided):
             labels[call.id] = _labels_after(call, decided[call.id])
         set_labels(index, items, labels, new_themes=new_themes)
@@ -114,10 +114,10 @@ def stored_calls(index: Index, ids: Iterable[str]) -> Iterator[Call]:
     return index.calls([id_ for id_ in ids if id_ in index])
 
 
-def _labels_after(call: Call, decided: str) -> tuple[str, ...]:
+def _labels_after(call: Call, decided: str) -> list[str]:
     """The decided theme comes first. It replaces the first label, unless the call has it."""
     kept = call.labels if decided in call.labels else call.other_labels
-    return tuple(dict.fromkeys([decided, *kept]))
+    return list(dict.fromkeys([decided, *kept]))
 
 
 def _new_calls(calls: Sequence[Call], index: Index, waiting: Iterable[Call]) -> list[Call]:
