@@ -1,6 +1,7 @@
 """Assemble the ASGI application."""
 
 import re
+import sys
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -59,6 +60,8 @@ def create_app(
         redoc_url=None,
         # Traces would hold whole URLs, with ids, search words and the token.
         telemetry={"tracing": False, "logs": False, "metrics": False, "auto_configure": False},
+        # The upload page limits the files to `max_calls`, in place of the parser's 1,000.
+        form_limits={"max_files": sys.maxsize},
     )
     app.state.service = service
     app.include_router(api.router)
@@ -71,6 +74,6 @@ def create_app(
     app.add_middleware(Guard, policy=policy, max_body_bytes=max_body_mb * 1_000_000)
 
     limits = f"A request may hold at most {max_body_mb} MB and {max_calls:,} calls."
-    document = api.description.document(api.router, limits)
+    document = api.openapi.document(api.router, limits)
     app.openapi = lambda: document  # type: ignore[method-assign]
     return app

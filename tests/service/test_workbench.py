@@ -204,10 +204,43 @@ def test_an_upload_can_name_its_columns(client):
 
 
 def test_known_calls_are_left_out_of_a_batch(client):
-    upload(client, odd_call("a"))
-    page = upload(client, odd_call("a"), odd_call("synthetic-0-00001"), odd_call("b"))
+    waiting = odd_call("a", "zebra on 212 555 0199")
+    upload(client, waiting)
+    stored = {"id": "synthetic-0-00001"}
+    stored["turns"] = client.get("/calls/synthetic-0-00001").json()["turns"]
+    page = upload(client, waiting, stored, odd_call("b"))
     assert shown_id(page) == "b"
-    assert "has their ids: 2 calls" in page.text
+    assert "already has them: 2 calls" in page.text
+
+
+@pytest.mark.parametrize("id_", ["a", "synthetic-0-00001"])
+def test_a_known_id_with_other_text_is_named(client, id_):
+    upload(client, odd_call("a"))
+    answer = upload(client, odd_call(id_, "gnu"), odd_call("b"))
+    assert answer.status_code == 422
+    assert f"{id_!r}, with other text" in answer.json()["detail"]
+
+
+def test_another_call_in_a_file_of_the_same_name_gets_a_suffix(client):
+    def send(text):
+        return client.post("/review", files={"files": ("transcript.txt", text)})
+
+    assert shown_id(send(b"zebra")) == "transcript"
+    page = send(b"gnu")
+    assert shown_id(page) == "transcript~2"
+    decide(client, page, "fares")
+    client.post("/review/2/apply").raise_for_status()
+    assert shown_id(send(b"yak")) == "transcript~3"
+    for text in (b"zebra", b"gnu", b"yak"):
+        assert "has all their calls" in send(text).json()["detail"]
+
+
+def test_an_upload_may_have_as_many_files_as_calls(start, path):
+    client = start(path, max_calls=1001)
+    files = [("files", (f"{number}.txt", b"hello")) for number in range(1002)]
+    assert client.post("/review", files=files).status_code == 413
+    client.post("/review", files=files[:-1]).raise_for_status()
+    assert len(ReviewStore(path).items(1)) == 1001
 
 
 @pytest.mark.parametrize(
@@ -296,3 +329,108 @@ def test_conditions_erase_calls_that_are_only_in_a_batch(start, path, run, shard
     assert left() == (b"4" if sharded else b"34")  # a one-file index changes only when it is saved
     index.save(path)
     assert (left(), len(qindex.load(path))) == (b"4", stored)
+
+
+@pytest.mark.parametrize("sharded", [False, True])
+@pytest.mark.parametrize("way", ["http", "command", "python"])
+def test_renaming_a_theme_reaches_the_batches(start, path, batch_file, run, sharded, way):
+    if sharded:
+        qindex.build_sharded(qindex.load(path).calls(), path, shard_calls=100, overwrite=True)
+    client, store = start(path), ReviewStore(path)
+    page = client.post("/review", files={"files": ("monday.jsonl", batch_file.read_bytes())})
+    decide(client, page, "fares")
+    store.set_audit("audit", {"synthetic-0-00007": "fares"})
+    before = [result.label for result in store.results()]
+    assert "fares" in before
+    if way == "http":
+        client.post("/relabel", json={"themes": {"fares": "prices"}}).raise_for_status()
+    elif way == "command":
+        run("relabel", path, "--rename", "fares=prices")
+    else:
+        index = qindex.load(path)
+        index.relabel(themes={"fares": "costs"})
+        index.relabel(themes={"costs": "prices"})
+        assert store.labels() == {shown_id(page): "prices" if sharded else "fares"}
+        index.save(path)
+    after = store.results()
+    assert [result.label for result in after] == [{"fares": "prices"}.get(x, x) for x in before]
+    assert not any("fares" in (result.second, *result.votes) for result in after)
+    assert [item.suggested for item in store.items(2)] == ["prices"]
+    client.post("/review/1/apply").raise_for_status()
+    assert client.get(f"/calls/{shown_id(page)}").json()["label"] == "prices"
+
+
+def test_themes_are_swapped_and_merged_in_a_batch_once(path):
+    store, votes = ReviewStore(path), {"a": 0.375, "b": 0.25, "c": 0.25, "d": 0.125}
+    result = qindex.Result("x", "a", 0.5, "review", votes, [], {}, "d")
+    store.add_upload("batch", [qindex.Call("x", None, [])], [result])
+    index = qindex.build(
+        [qindex.Call(name, name, [qindex.Turn("", name)]) for name in votes], "weighted"
+    )
+    index.relabel(themes={"a": "b", "b": "a", "d": "b"})
+    index.save(path, overwrite=True)
+    index.save(path)
+    (renamed,) = store.results()
+    assert (renamed.label, renamed.second) == ("b", None)
+    assert list(renamed.votes.items()) == [("b", 0.5), ("a", 0.25), ("c", 0.25)]
+
+
+@pytest.mark.parametrize(
+    ("choice", "expected"),
+    [
+        ("fares", ("fares", "itinerary")),
+        ("itinerary", ("itinerary", "fares")),
+        ("lost and found", ("lost and found", "itinerary")),
+    ],
+)
+def test_a_decision_keeps_a_calls_other_labels(client, path, choice, expected):
+    id_ = "synthetic-0-00007"
+    client.post("/relabel", json={"labels": {id_: ["fares", "itinerary"]}}).raise_for_status()
+    ReviewStore(path).set_audit("audit", {id_: "lost and found"})
+    page = client.get("/review/1")
+    assert "labelled “fares” and “itinerary”, but" in page.text
+    assert re.findall(r'"name">(\w+) <span class="tag">current', page.text) == [
+        "fares",
+        "itinerary",
+    ]
+    decide(client, page, choice)
+    assert ('id="replaced"' in client.get("/review/1/apply").text) == ("fares" not in expected)
+    client.post("/review/1/apply").raise_for_status()
+    assert next(qindex.load(path).calls(id_)).labels == expected
+
+
+def test_the_list_of_decisions_shows_a_label_that_was_stored_meanwhile(client):
+    decide(client, upload(client, odd_call("a")), "fares")
+    assert 'id="replaced"' not in client.get("/review/1/apply").text
+    client.post("/add", json={"calls": [odd_call("a", label="itinerary")]}).raise_for_status()
+    assert ">a</a></th><td>itinerary</td><td>fares</td>" in client.get("/review/1/apply").text
+
+
+def test_discover_keeps_a_label_that_was_stored_meanwhile(client, path):
+    upload(client, *(odd_call(id_, f"zebra quagga okapi {id_}") for id_ in "abcdef"))
+    page = client.post("/discover", data={"batch": 1, "groups": 1})
+    client.post("/add", json={"calls": [odd_call("a", label="itinerary")]}).raise_for_status()
+    form = {"run": page.url.params["run"], "names": ["fares"]}
+    client.post("/discover/apply", data=form).raise_for_status()
+    assert [call.label for call in qindex.load(path).calls(["a", "b"])] == ["itinerary", "fares"]
+
+
+@pytest.mark.parametrize("form", [{}, {"batch": 1}])
+def test_discover_uses_a_semantic_indexs_embeddings(start, tmp_path, form):
+    class ByInitial:
+        def encode(self, texts):
+            return [[1.0, 0.0] if text.startswith("a") else [0.0, 1.0] for text in texts]
+
+    # No two calls share a word, so only the embeddings can group them.
+    words = [f"{initial}word{number}" for initial in "ab" for number in range(40)]
+    calls = [qindex.Call(word, None, [qindex.Turn("", word)]) for word in words[::2]]
+    encoder = ByInitial()
+    qindex.build(calls, "semantic", encoder=encoder).save(tmp_path / "semantic.h5")
+    client = start(tmp_path / "semantic.h5")
+    upload(client, *(odd_call(word, word) for word in words[1::2]))
+    page = client.post("/discover", data=form)
+    names = {"run": page.url.params["run"], "names": ["fares", "animals"], "new_themes": True}
+    client.post("/discover/apply", data=names).raise_for_status()
+    labelled = [call for call in qindex.load(tmp_path / "semantic.h5").calls() if call.label]
+    assert len(labelled) >= 20  # a group's core is at least half of it
+    assert len({(call.id[0], call.label) for call in labelled}) == 2

@@ -43,14 +43,17 @@ def find_groups(
 ) -> Response:
     """Group the stored calls, or list the groups of a batch that are new to the index."""
     index = service.index.current()
+    system = index.settings if index.settings.encoder else None
     if batch is None:
-        discovery = qindex.discover(index, groups=groups)
+        discovery = qindex.discover(index, groups=groups, system=system)
     else:
         calls = [item.call for item in service.reviews.items(batch) if item.call]
         if not calls:
             raise InputError("batch: it has no call that is not in the index")
         against = index if index.themes and groups is None else None
-        discovery = qindex.discover(calls, groups=groups, against=against, mask=index.settings.mask)
+        discovery = qindex.discover(
+            calls, groups=groups, against=against, system=system, mask=index.settings.mask
+        )
     key = secrets.token_hex(4)
     service.discoveries[key] = DiscoveryRun(batch, discovery)
     for old in list(service.discoveries)[:-_KEPT_RUNS]:
@@ -74,12 +77,7 @@ def apply_names(
     if not labels:
         raise InputError("Give a name to at least one group.")
     try:
-        if found.batch is None:
-            count = _relabel(service, labels, replace=replace, new_themes=new_themes)
-        else:
-            count = _label_batch(
-                service, found.batch, labels, replace=replace, new_themes=new_themes
-            )
+        count = _label(service, found.batch, labels, replace=replace, new_themes=new_themes)
     except NewThemeError as error:
         advice = str(error).replace("pass `new_themes=True`", "tick “Confirm doubtful names”")
         raise InputError(advice) from None
@@ -88,25 +86,27 @@ def apply_names(
     return redirect("/discover", labelled=count)
 
 
-def _relabel(
-    service: Service, labels: Mapping[str, str], *, replace: bool, new_themes: bool
+def _label(
+    service: Service,
+    batch: int | None,
+    labels: Mapping[str, str],
+    *,
+    replace: bool,
+    new_themes: bool,
 ) -> int:
+    """Label stored calls, or those of a batch. Returns how many were changed or added."""
     with service.index.editing() as index:
-        calls = index.calls([id_ for id_ in labels if id_ in index])
-        chosen = {call.id: labels[call.id] for call in calls if replace or call.label is None}
-        return index.relabel(chosen, new_themes=new_themes).relabelled
-
-
-def _label_batch(
-    service: Service, batch: int, labels: Mapping[str, str], *, replace: bool, new_themes: bool
-) -> int:
-    items = [
-        item
-        for item in service.reviews.items(batch)
-        if item.id in labels and (replace or item.label is None)
-    ]
-    batches.apply(service, batch, items, labels, new_themes=new_themes)
-    return len(items)
+        items = [] if batch is None else service.reviews.items(batch)
+        kept = set()
+        if not replace:
+            kept = {call.id for call in batches.stored_calls(index, labels) if call.label}
+            kept |= {item.id for item in items if item.label}
+        chosen = {id_: [label] for id_, label in labels.items() if id_ not in kept}
+        count = batches.set_labels(index, items, chosen, new_themes=new_themes)
+    if batch is not None:
+        applied = {item.number: labels[item.id] for item in items if item.id in chosen}
+        service.reviews.mark_applied(batch, applied)
+    return count
 
 
 def _remaining_calls(service: Service, run: DiscoveryRun) -> Container[str]:
