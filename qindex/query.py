@@ -69,7 +69,7 @@ class IndexSearcher:
 
     def __init__(self, commit: Commit, executor: Executor, tag: Tag | None = None) -> None:
         self.commit, self.model = commit, commit.model
-        self._efforts: dict[tuple[int, Search, float], list[Effort | None]] = {}
+        self._efforts: dict[tuple[int, Search, float | None], list[Effort | None]] = {}
         with step("Opening shards"):
             shared = executor.share(self.model.vocabulary), self.model.settings
             handles = executor.keep(OpenShard, commit.shards, *shared, tag=tag)
@@ -106,10 +106,14 @@ class IndexSearcher:
         parts = self.reader.map_rows(OpenShard.neighbours, self.reader.live_rows)
         return Vectors.concatenate([vectors for _, vectors in parts])
 
-    def efforts(self, k: int, search: Search, recall: float) -> list[Effort | None]:
-        """For each shard, the effort of approximate search, or None to search it exactly."""
+    def efforts(self, k: int, search: Search, recall: float | None) -> list[Effort | None]:
+        """For each shard, the effort of approximate search, or None to search it exactly.
+
+        A `recall` of None stands for the index's own. Any other is validated when first seen.
+        """
         if (key := (k, search, recall)) not in self._efforts:
-            self._efforts[key] = [effort_for(ref, *key) for ref in self.commit.shards]
+            valid = QueryOptions(recall=recall).settings(self.model.settings).recall
+            self._efforts[key] = [effort_for(ref, k, search, valid) for ref in self.commit.shards]
         return self._efforts[key]
 
     def search(
@@ -127,7 +131,7 @@ class IndexSearcher:
         merged = _merge(nearest, offsets, query.depth)
         are_same = all(one is other for one, other in zip(nearest, voters, strict=True))
         merged_voters = merged if are_same else _merge(voters, offsets, query.voters)
-        return ShardResults(merged, merged_voters, Work(*map(sum, zip(*work, strict=True))))
+        return ShardResults(merged, merged_voters, Work.total(work))
 
     def neighbours(
         self, results: ShardResults, top: int, voters: int, model: Model | None = None
@@ -297,9 +301,7 @@ def find(searcher: IndexSearcher, queries: Queries, options: QueryOptions) -> Fo
     if queries.model is not searcher.model:  # encoded by another index, or before a change
         queries = searcher.encode_again(queries)
     row_filter, kind = filter_and_search(searcher, options.where, options.search)
-    settings = searcher.model.settings
-    recall = settings.recall if options.recall is None else options.settings(settings).recall
-    efforts = searcher.efforts(options.top, kind, recall)
+    efforts = searcher.efforts(options.top, kind, options.recall)
     query = ShardQuery(queries.vectors, options.top, 0, queries.dense)
     hits = searcher.search(query, efforts, row_filter).nearest
     near = TopK(hits.rows, hits.similarities).within(options.max_distance)

@@ -22,7 +22,7 @@ from qindex.search.topk import ScanParams, Work
 
 # With fewer neighbours than this, the margin would be estimated from too few calls.
 LEAST_DEPTH = 10
-_FIRST_SCAN = 0.032  # of a query's postings, times the square root of the depth
+_FIRST_SCAN = 0.045  # of a query's postings, times the square root of the depth
 
 
 class Shortlist(NamedTuple):

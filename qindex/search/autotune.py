@@ -17,13 +17,13 @@ from qindex.search.topk import EXACT
 
 Method = Literal["shortlist", "list-scan"]
 
-MARGINS = (1.2, 1.8, 2.4, 3.2, 4.5, 7.0, 12.0)
+MARGINS = (0.8, 1.2, 1.8, 2.4, 3.2, 4.5, 7.0, 12.0)
 _LIST_SHARES = (0.03, 0.06, 0.12, 0.24)
 _DEPTHS = (LEAST_DEPTH, 32)
 _HIGH_ENOUGH = 0.994
 # New calls are often harder than stored ones, which can have near copies. So a list scan probes
 # more lists than were needed, and the margin is at least this multiple of −ln(1 − recall).
-_SPARE_PROBES, _LEAST_MARGIN = 1.3, 0.45
+_SPARE_PROBES, _LEAST_MARGIN = 1.3, 0.4
 # A list scan needs a second copy of the calls, and pays only for many calls with few terms.
 _FEWEST_CALLS_FOR_LISTS, _MOST_TERMS_FOR_LISTS = 250_000, 10_000
 # A query is hard if its neighbours are farther than those of all but this share of stored calls.

@@ -13,7 +13,7 @@ import numpy as np
 
 from qindex.runtime.arrays import F32, I64, U16
 from qindex.runtime.kernels import inline, simd_inline
-from qindex.search.inverted_index import CALLS_PER_LANE, LARGEST_NIBBLE, Postings
+from qindex.search.inverted_index import CALLS_PER_LANE, LANES_PER_GROUP, LARGEST_NIBBLE, Postings
 
 _TILE = 2048  # lanes at a time, so that their sums stay in the L1 cache
 _ROWS_PER_PASS = 4
@@ -41,17 +41,22 @@ class DenseTerms(NamedTuple):
 
 
 @inline
-def add_dense(dense: U16, terms: DenseTerms, count: int, sums: F32) -> None:
-    """Add the first `count` of the terms to `sums`. Weights are rounded up, to keep the bound."""
+def add_dense(dense: U16, terms: DenseTerms, count: int, sums: F32, overwrite: bool) -> None:
+    """Add the first `count` of the terms to `sums`. Weights are rounded up, to keep the bound.
+
+    With `overwrite`, the sums count as 0 beforehand. That saves a pass to clear them.
+    """
     for first in range(0, count, _MOST_ROWS):
         size = min(count - first, _MOST_ROWS)
         unit = _quantise(terms.weights[first : first + size], terms.integer_weights)
+        kept = np.float32(first > 0 or not overwrite)
         for start in range(0, dense.shape[1], _TILE):
-            lanes = slice(start, start + _TILE)
+            stop = min(start + _TILE, dense.shape[1])
             for at in range(0, size, _ROWS_PER_PASS):
                 rows, weights = terms.rows[first + at :], terms.integer_weights[at:]
-                _add_four(dense, rows, weights, lanes, terms.shifted_sums)
-            _unpack(terms.shifted_sums, unit, sums[CALLS_PER_LANE * start :])
+                _add_four(dense, rows, weights, slice(start, stop), terms.shifted_sums)
+            tile = sums[CALLS_PER_LANE * start : CALLS_PER_LANE * stop]
+            _unpack(terms.shifted_sums, unit, kept, tile)
 
 
 @inline
@@ -85,17 +90,24 @@ def _add_four(dense: U16, rows: I64, weights: U16, lanes: slice, sums: U16) -> N
 
 
 @simd_inline
-def _unpack(shifted: U16, unit: np.float32, sums: F32) -> None:
-    """Add one tile's nibble sums to its calls' sums, and zero the tile."""
-    lanes = min(len(sums) // CALLS_PER_LANE, _TILE)
-    for lane in range(lanes):
-        s0, s1 = shifted[lane], shifted[_TILE + lane]
-        s2, s3 = shifted[2 * _TILE + lane], shifted[3 * _TILE + lane]
-        sums[4 * lane] += unit * np.float32(np.uint16(s0 - 16 * s1))
-        sums[4 * lane + 1] += unit * np.float32(np.uint16(s1 - 16 * s2))
-        sums[4 * lane + 2] += unit * np.float32(np.uint16(s2 - 16 * s3))
-        sums[4 * lane + 3] += unit * np.float32(s3)
+def _unpack(shifted: U16, unit: np.float32, kept: np.float32, sums: F32) -> None:
+    """Set one tile's sums to `kept` times themselves plus its nibble sums, and zero the tile."""
+    lanes, n = len(sums) // CALLS_PER_LANE, LANES_PER_GROUP
+    for first in range(0, lanes, n):
+        own, out = shifted[first:], sums[CALLS_PER_LANE * first :]
+        for lane in range(n):
+            s0, s1 = own[lane], own[_TILE + lane]
+            s2, s3 = own[2 * _TILE + lane], own[3 * _TILE + lane]
+            out[lane] = kept * out[lane] + unit * _nibble_sum(s0, s1)
+            out[n + lane] = kept * out[n + lane] + unit * _nibble_sum(s1, s2)
+            out[2 * n + lane] = kept * out[2 * n + lane] + unit * _nibble_sum(s2, s3)
+            out[3 * n + lane] = kept * out[3 * n + lane] + unit * np.float32(s3)
     for nibble in range(CALLS_PER_LANE):
         used = shifted[nibble * _TILE :][:lanes]
         for lane in range(len(used)):
             used[lane] = 0
+
+
+@inline
+def _nibble_sum(shifted_sum: np.uint16, next_shifted_sum: np.uint16) -> np.float32:
+    return np.float32(np.uint16(shifted_sum - 16 * next_shifted_sum))

@@ -96,7 +96,7 @@ class HybridSearcher(NamedTuple):
             if depth == len(self.searcher):
                 break
             pending, depth, by_words = np.concatenate(unsettled), _GROWTH * depth, self._exact
-        return top, Work(*map(sum, zip(*works, strict=True)))
+        return top, Work.total(works)
 
     def _exact(self, queries: Vectors, k: int, row_filter: RowFilter) -> tuple[TopK, Work]:
         return self.searcher.search(queries, k, row_filter, EXACT)

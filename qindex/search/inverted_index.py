@@ -18,6 +18,10 @@ from qindex.settings import Settings
 # postings would be, and four times as fast to scan.
 _DENSE_SHARE = 0.1
 CALLS_PER_LANE, LARGEST_NIBBLE = 4, 15
+# A dense row stores 256 calls in 64 lanes of 16 bits: the first 64 calls in the lowest nibbles, the
+# next 64 in the nibbles above, and so on. SIMD can then unpack them in order, without shuffles.
+LANES_PER_GROUP = 64
+CALLS_PER_GROUP = CALLS_PER_LANE * LANES_PER_GROUP
 
 # Rows are verified in groups of 2**ROW_GROUP_BITS. A group is in one of three states.
 ROW_GROUP_BITS = 6
@@ -43,9 +47,10 @@ class Postings(NamedTuple):
     @classmethod
     def invert(cls, forward: ForwardIndex, terms: int, settings: Settings) -> "Postings":
         lanes = lane_count(forward.size)
+        groups = lanes // LANES_PER_GROUP
         pieces = [
-            (CALLS_PER_LANE * start, min(CALLS_PER_LANE * stop, forward.size))
-            for start, stop in spans(lanes, least=1024, most=lanes)
+            (CALLS_PER_GROUP * start, min(CALLS_PER_GROUP * stop, forward.size))
+            for start, stop in spans(groups, least=16, most=groups)
         ]
         sizes = sizes_of(forward.codebook, settings).astype(np.float32)
         counts, largest = (
@@ -127,7 +132,7 @@ def padded_scales(calls: Vectors) -> F32:
 
 def lane_count(calls: int) -> int:
     """The 16-bit items in a dense row."""
-    return -(-calls // CALLS_PER_LANE)
+    return -(-calls // CALLS_PER_GROUP) * LANES_PER_GROUP
 
 
 @kernel
@@ -148,7 +153,8 @@ def _invert(
 ) -> None:
     """A rare term's cursor is where its next posting goes. A dense term's is ~(its dense row)."""
     for row in range(start, stop):
-        lane, shift = np.uint64(row // CALLS_PER_LANE), 4 * (row % CALLS_PER_LANE)
+        lane = np.uint64(row // CALLS_PER_GROUP * LANES_PER_GROUP + row % LANES_PER_GROUP)
+        shift = 4 * (row % CALLS_PER_GROUP // LANES_PER_GROUP)
         for at in range(*span_of(forward, row)):
             term, level = term_of(forward.entries[at]), level_of(forward.entries[at])
             if cursors[term] < 0:

@@ -100,14 +100,25 @@ def _fill_upper_bounds(
 
 @simd_inline
 def _upper_bound(index: InvertedIndex, table: QueryTable, row: int, query_terms: float) -> float:
-    forward, measure, total = index.calls.forward, index.measure, np.float32(0)
+    forward, measure = index.calls.forward, index.measure
     entries = forward.entries[forward.offsets[row] : forward.offsets[row + 1]]
-    for entry in entries:
-        slot = table.slots[term_of(entry)]
-        total += table.weights32[slot] * index.upper_bounds[table.levels[slot], level_of(entry)]
+    # Two sums, so that each addition need not wait for the one before it.
+    even = _entry_bound(index, table, entries[-1]) if len(entries) % 2 else np.float32(0)
+    odd = np.float32(0)
+    for pair in range(len(entries) // 2):
+        even += _entry_bound(index, table, entries[2 * pair])
+        odd += _entry_bound(index, table, entries[2 * pair + 1])
+    total = even + odd
     if measure.normalisation == UNIT_LENGTH:
         return float(total * index.scales[row])
     shared, terms = 0, query_terms + index.calls.term_counts[row]
     for entry in entries:
         shared += table.slots[term_of(entry)] != 0
     return similarity(measure.normalisation, float(total), shared, terms, measure.vocabulary_size)
+
+
+@simd_inline
+def _entry_bound(index: InvertedIndex, table: QueryTable, entry: np.uint32) -> np.float32:
+    slot = table.slots[term_of(entry)]
+    bound = index.upper_bounds[table.levels[slot], level_of(entry)]
+    return np.float32(table.weights32[slot] * bound)

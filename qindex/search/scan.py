@@ -22,7 +22,7 @@ _DENSE_COST = 0.025  # of a dense row, in postings for each call
 class Accumulator(NamedTuple):
     """Each call's sum so far and, if the measure needs it, its number of shared terms.
 
-    Both are all 0 between queries, and padded like `scores`.
+    Both are padded with zeros like `scores`.
     """
 
     sums: F32
@@ -53,12 +53,24 @@ def scan_cost(index: InvertedIndex, term: int) -> float:
 
 
 @simd_inline
-def scan(index: InvertedIndex, table: QueryTable, slots: I64, accumulator: Accumulator) -> None:
-    """Add the loaded query's terms in these slots."""
+def scan(
+    index: InvertedIndex, table: QueryTable, slots: I64, accumulator: Accumulator, is_first: bool
+) -> None:
+    """Add the loaded query's terms in these slots. A query's first scan starts the sums from 0."""
     offsets, entries = index.postings.offsets, index.postings.entries
     dense_terms, dense_count = accumulator.dense_terms, 0
     for slot in slots:
         prefetch(entries, offsets[table.terms[slot]])
+        row = index.postings.dense_rows[table.terms[slot]]
+        if row >= 0 and dense_count < len(index.postings.steps):
+            dense_terms.rows[dense_count] = row
+            dense_terms.weights[dense_count] = table.weights32[slot] * index.postings.steps[row]
+            dense_count += 1
+    if is_first:
+        _clear(accumulator.shared)
+        if not dense_count:
+            _clear(accumulator.sums)
+    add_dense(index.postings.dense, dense_terms, dense_count, accumulator.sums, is_first)
     for at, slot in enumerate(slots):
         following = offsets[table.terms[slots[min(at + 1, len(slots) - 1)]]]
         for line in range(1, _PREFETCHED_LINES):
@@ -71,12 +83,6 @@ def scan(index: InvertedIndex, table: QueryTable, slots: I64, accumulator: Accum
         if len(accumulator.shared):
             for posting in postings:
                 accumulator.shared[np.uint64(posting >> LEVEL_BITS)] += np.float32(1)
-        row = index.postings.dense_rows[term]
-        if row >= 0 and dense_count < len(index.postings.steps):
-            dense_terms.rows[dense_count] = row
-            dense_terms.weights[dense_count] = weight * index.postings.steps[row]
-            dense_count += 1
-    add_dense(index.postings.dense, dense_terms, dense_count, accumulator.sums)
 
 
 @simd_inline
@@ -105,7 +111,6 @@ def normalise(index: InvertedIndex, query_terms: float, accumulator: Accumulator
 
 
 @simd_inline
-def clear(accumulator: Accumulator) -> None:
-    for sums in (accumulator.sums, accumulator.shared):
-        for row in range(len(sums)):
-            sums[row] = 0
+def _clear(sums: F32) -> None:
+    for row in range(len(sums)):
+        sums[row] = 0

@@ -143,7 +143,7 @@ class Searcher:
             again, _ = self.run(request._replace(query_ids=hard, shortlists=shortlister(hard)))
             pairs = zip(heaps[hard].tolist(), before.tolist(), strict=True)
             gained = sum(len({*new} - {*old, EMPTY}) for new, old in pairs)
-            return Work(*np.add(work, again).tolist())._replace(hard=len(hard), from_faiss=gained)
+            return Work.total([work, again])._replace(hard=len(hard), from_faiss=gained)
 
         return self.collect(len(queries.scales), k, fill, least=8)
 
@@ -166,7 +166,7 @@ class Searcher:
         else:
             pieces = spans(count, least, most=1024)
             done = in_parallel(lambda span: fill(np.arange(*span), heaps), pieces)
-            work = Work(*map(sum, zip(*done, strict=True)))
+            work = Work.total(done)
         top = TopK(np.empty(heaps.shape, np.int64), np.empty(heaps.shape))
         drain_heaps(heaps, self._order, *top)
         return top, work

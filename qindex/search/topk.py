@@ -13,6 +13,7 @@ so the caller searches again with FAISS's candidates, which are chosen by the fr
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from qindex.search.inverted_index import NEEDED, ROW_GROUP_BITS, VERIFIED, Inver
 from qindex.search.query_table import QueryTable, load, unload
 from qindex.search.rerank import drain, rerank, threshold_of
 from qindex.search.row_filter import RowFilter, passes
-from qindex.search.scan import Accumulator, apply_filter, clear, normalise, scan, scan_cost
+from qindex.search.scan import Accumulator, apply_filter, normalise, scan, scan_cost
 from qindex.search.select import collect, count_at_least, cutoff, score_of
 
 _SEEDS = 3  # calls reranked first, for each neighbour wanted
@@ -71,6 +72,10 @@ class Work(NamedTuple):
     hard: float = 0
     from_faiss: float = 0
 
+    @classmethod
+    def total(cls, parts: Iterable["Work"]) -> "Work":
+        return cls(*map(sum, zip(*parts, strict=True)))
+
     def cost(self, index: InvertedIndex) -> float:
         """All of it, in postings."""
         passing = self.passes * _PASS_COST * len(index.ranks)
@@ -95,6 +100,7 @@ class Scratch(NamedTuple):
     reranked: I64
     new_bounds: F32
     candidates: I64
+    candidate_cost: float
 
     @classmethod
     def for_index(cls, index: InvertedIndex) -> "Scratch":
@@ -109,6 +115,7 @@ class Scratch(NamedTuple):
             reranked=np.empty(calls, np.int64),
             new_bounds=np.empty(calls, np.float32),
             candidates=np.empty(2 * calls + 1, np.int64),
+            candidate_cost=_candidate_cost(index),
         )
 
 
@@ -130,8 +137,8 @@ class Request(NamedTuple):
 def search_topk(index: InvertedIndex, request: Request, scratch: Scratch) -> tuple[Work, Bools]:
     """Fill the heaps. Returns the work done, and which of the `query_ids` are hard."""
     work, is_hard = np.zeros(len(Work._fields)), np.zeros(len(request.query_ids), np.bool_)
-    _search_each(_Task(index, request, scratch, _candidate_cost(index), work), is_hard)
-    return Work(*work.tolist()), is_hard
+    _search_each(_Task(index, request, scratch, work), is_hard)
+    return Work._make(work.tolist()), is_hard
 
 
 @kernel
@@ -148,7 +155,6 @@ class _Task(NamedTuple):
     shard: InvertedIndex
     request: Request
     scratch: Scratch
-    candidate_cost: float
     work: F64
 
 
@@ -164,7 +170,6 @@ def _search_each(task: _Task, is_hard: Bools) -> None:
         task.work[_CANDIDATES] += reranked
         for row in scratch.reranked[:reranked]:
             scratch.bounds[row] = 0
-        clear(scratch.accumulator)
         unload(scratch.table, slots)
 
 
@@ -179,12 +184,13 @@ def _search(task: _Task, query: int, slots: int, shortlist: I64) -> tuple[int, b
     if budget:  # a pass over the sums follows every scan, so a shorter scan would save little
         budget = max(budget, _PASS_COST * len(index.ranks))
     while True:
-        count = 0
+        count, seed_score = 0, np.float32(0)
         if budget:
             scanned_from = _scan_more(task, slots, scanned_from, budget)
             apply_filter(request.row_filter, query, scratch.accumulator.sums)
             normalise(index, query_terms, scratch.accumulator)
-            count = collect(scores, cutoff(scores.block_max, None, _SEEDS * len(heap)), rows)
+            seed_score = cutoff(scores.block_max, None, _SEEDS * len(heap))
+            count = collect(scores, seed_score, rows)
         for row in shortlist:
             rows[count] = row
             count += row >= 0 and passes(request.row_filter, query, row)
@@ -195,9 +201,11 @@ def _search(task: _Task, query: int, slots: int, shortlist: I64) -> tuple[int, b
         threshold = threshold_of(heap, query_terms)
         if scanned_from:
             threshold -= _margin(rows[:count], scratch, request.params.margin)
+        if threshold >= seed_score > 0:  # every call that can reach the top k has been reranked
+            return reranked, not scanned_from
         cost_of_scanning = budget + _GROWTH * _PASS_COST * len(index.ranks)
         more_candidates = count_at_least(scores.block_max, threshold) - count
-        is_cheaper = more_candidates * task.candidate_cost <= cost_of_scanning
+        is_cheaper = more_candidates * scratch.candidate_cost <= cost_of_scanning
         if not scanned_from or (threshold > 0 and is_cheaper):
             count = collect(scores, threshold, rows)
             return _rerank_new(task, query, rows[:count], reranked), not scanned_from
@@ -237,7 +245,8 @@ def _scan_more(task: _Task, slots: int, scanned_from: np.float32, budget: float)
         count += is_new
         left += priorities[slot] < lowest
         task.work[_POSTINGS] += costs[slot] * is_new
-    scan(task.shard, scratch.table, scratch.selected[:count], scratch.accumulator)
+    is_first = bool(scanned_from == np.inf)
+    scan(task.shard, scratch.table, scratch.selected[:count], scratch.accumulator, is_first)
     task.work[_PASSES] += 1
     return lowest if left else np.float32(0)
 
