@@ -10,7 +10,7 @@ from qindex.quaternions.distance import UNIT_LENGTH, similarity
 from qindex.quaternions.forward import ForwardIndex, level_of, term_of
 from qindex.quaternions.vectors import Vectors
 from qindex.runtime.arrays import CACHE_LINE, F32, F64, I64
-from qindex.runtime.kernels import inline, prefetch, simd_inline
+from qindex.runtime.kernels import inline, prefetch
 from qindex.search.inverted_index import InvertedIndex
 from qindex.search.query_table import QueryTable, exact_sum
 from qindex.search.select import cutoff, replace_smallest
@@ -98,7 +98,7 @@ def _fill_upper_bounds(
             bounds[at] = max(_upper_bound(index, table, rows[at], query_terms), _SMALLEST_BOUND)
 
 
-@simd_inline
+@inline
 def _upper_bound(index: InvertedIndex, table: QueryTable, row: int, query_terms: float) -> float:
     forward, measure = index.calls.forward, index.measure
     entries = forward.entries[forward.offsets[row] : forward.offsets[row + 1]]
@@ -117,7 +117,7 @@ def _upper_bound(index: InvertedIndex, table: QueryTable, row: int, query_terms:
     return similarity(measure.normalisation, float(total), shared, terms, measure.vocabulary_size)
 
 
-@simd_inline
+@inline
 def _entry_bound(index: InvertedIndex, table: QueryTable, entry: np.uint32) -> np.float32:
     slot = table.slots[term_of(entry)]
     bound = index.upper_bounds[table.levels[slot], level_of(entry)]
