@@ -6,7 +6,7 @@ import numpy as np
 
 from qindex.quaternions.distance import Measure, closeness
 from qindex.quaternions.forward import code_at, level_of, span_of, term_of
-from qindex.quaternions.quantisation import EXACT_LEVELS
+from qindex.quaternions.quantisation import EXACT_LEVELS, LEVEL_BITS, LEVELS
 from qindex.quaternions.vectors import Vectors
 from qindex.runtime.arrays import F32, F64, I64, U32, U64
 from qindex.runtime.kernels import inline
@@ -21,9 +21,13 @@ class QueryTable(NamedTuple):
     Slot 0 has no weight, so a missing term adds nothing to a sum and needs no branch. A weight is
     the query's value for the term, times the term's weight on the stored side. `matches` is scratch
     space for the entries that a call shares with the query.
+
+    packed[term] gives an upper bound in one look-up. It has the bits of the term's float32 weight,
+    rounded up, with its level in the lowest byte. It is 0 if the query lacks the term.
     """
 
     slots: U32
+    packed: U32
     terms: U32
     weights: F64
     weights32: F32
@@ -36,6 +40,7 @@ class QueryTable(NamedTuple):
         size = most_slots + 1
         return cls(
             slots=np.zeros(terms, np.uint32),
+            packed=np.zeros(terms, np.uint32),
             terms=np.zeros(size, np.uint32),
             weights=np.zeros(size),
             weights32=np.zeros(size, np.float32),
@@ -60,6 +65,8 @@ def load(table: QueryTable, queries: Vectors, query: int, weights: F64, local_te
             table.slots[term], table.terms[slot] = slot, term
             table.levels[slot], table.codes[slot] = level_of(entry), code
             table.weights[slot] = table.weights32[slot] = weight
+            rounded_up = (np.float32(weight).view(np.uint32) >> LEVEL_BITS) + 1
+            table.packed[term] = rounded_up << LEVEL_BITS | entry % LEVELS
             slot += 1
     return slot
 
@@ -67,7 +74,7 @@ def load(table: QueryTable, queries: Vectors, query: int, weights: F64, local_te
 @inline
 def unload(table: QueryTable, slots: int) -> None:
     for term in table.terms[1:slots]:
-        table.slots[term] = 0
+        table.slots[term] = table.packed[term] = 0
 
 
 @inline

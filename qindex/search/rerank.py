@@ -119,6 +119,6 @@ def _upper_bound(index: InvertedIndex, table: QueryTable, row: int, query_terms:
 
 @inline
 def _entry_bound(index: InvertedIndex, table: QueryTable, entry: np.uint32) -> np.float32:
-    slot = table.slots[term_of(entry)]
-    bound = index.upper_bounds[table.levels[slot], level_of(entry)]
-    return np.float32(table.weights32[slot] * bound)
+    packed = table.packed[term_of(entry)]
+    bound = index.upper_bounds[level_of(packed), level_of(entry)]
+    return np.float32(np.uint32(packed).view(np.float32) * bound)
