@@ -24,9 +24,21 @@ PLACEHOLDERS = {
     "code": "MASKED_CODE",
 }
 _MAY_BE_CONTACT = re.compile(r"@|\d(?:\W*\d){6}")
-_WORD = r"(?<!\S)[^\W\d_]{2,}+[.,:;!?]?(?!\S)"
-# Three words, or one word and as many digits as a card has.
-_FREE_TEXT = re.compile(rf"{_WORD}(?>.*?{_WORD}){{2}}|{_WORD}\W*\d(?:[ -]?\d){{14}}", re.DOTALL)
+_WORD = r"(?<!\S)[(\[]?[^\W\d_]{2,}+[)\].,:;!?]?(?!\S)"
+# Three words, which may spell a number, or one word beside digits or an address.
+_FREE_TEXT = re.compile(rf"(?>.*?{_WORD}){{3}}|(?=.*?{_WORD}).*?(?:@|\d\W*\d\W*\d)", re.DOTALL)
+# Values that have a word in them, but that calls are looked up by.
+_IDENTIFIER = re.compile(
+    r"""
+      (?:(?:[A-Z]+|(?i:id|ref|no|customer|client|account|member|order|case|ticket))[ .:#]+){1,2}
+      \+?(?:\d[ -]?){7,14}                          # ID 12345678, but no card
+    | (?i:[a-z]{2}\d\d(?:\ [a-z\d]{1,4})+)          # an IBAN
+    | \+?[\d ()-]{7,18}(?i:ext)\.?\ \d+             # a phone number with an extension
+    | (?:[A-Z]\S*\ ){1,2}<\S+@\S+>                  # Ann Lee <ann@example.com>
+    | [\d./-]{8,10}\ \d\d?:[\d:.]+\ [A-Z]{2,4}      # a time with its zone
+    """,
+    re.VERBOSE,
+)
 _METADATA_DEPTH = 32  # stops at a structure that contains itself
 _BATCH_CALLS = 64  # few enough for the scan's arrays to stay in the cache
 
@@ -111,7 +123,7 @@ def _free_texts(value: object, depth: int = 0) -> Iterator[str]:
     if isinstance(items, Iterable) and depth < _METADATA_DEPTH:
         for item in items:
             if isinstance(item, str):
-                if " " in item and _FREE_TEXT.search(item):
+                if " " in item and _FREE_TEXT.match(item) and not _IDENTIFIER.fullmatch(item):
                     yield item
             elif isinstance(item, dict | list | tuple):
                 yield from _free_texts(item, depth + 1)

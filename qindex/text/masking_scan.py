@@ -19,10 +19,14 @@ from qindex.text.personal_data import (
     CUE_PARTS,
     CUE_REACH,
     CUE_WORDS,
+    DICTATED_DIGITS,
     DOMAIN_WORDS,
     EMAIL_REACH,
     LINKS,
+    NODS,
     NUMBER_DIGITS,
+    PIECE_REACH,
+    PROVIDERS,
     TURN_LINKS,
 )
 
@@ -36,11 +40,12 @@ _CLASSES[[*b"abcdefghijklmnopqrstuvwxyz_", *b"ABCDEFGHIJKLMNOPQRSTUVWXYZ"]] = _L
 _CLASSES[[*b"0123456789"]] = _DIGIT
 _CLASSES[ord("@")] = _AT
 _CLASSES[ord(CALL_END)] = _END
-_NEWLINE, _SQUARE, _ANGLE, _SLASH = b"\n[</"
+_NEWLINE, _SQUARE, _ANGLE, _SLASH, _SPACE = b"\n[</ "
 
 # A word's flags. The lowest bits hold the most digits that it can stand for.
 _DIGITS_MASK = 7
-_IS_LINK, _IS_TURN_LINK, _IS_CUE, _IS_CUE_PART, _IS_AT, _IS_DOMAIN = (8 << bit for bit in range(6))
+_IS_LINK, _IS_TURN_LINK, _IS_CUE, _IS_CUE_PART = 8, 16, 32, 64
+_IS_AT, _IS_DOMAIN, _IS_PROVIDER = 128, 256, 512
 _SLOT_BITS = 12
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _LOWER_CASE = np.uint64(0x2020202020202020)
@@ -91,7 +96,7 @@ def find_candidates(folded: bytes) -> I64:
     """Scan calls that each end with CALL_END.
 
     Returns a row of (kind, start, stop) for each candidate. Those of a call are together, and its
-    numbers are in order.
+    numbers are in order, except that a chain of them is listed again as a whole.
     """
     data = np.frombuffer(folded + bytes(8), np.uint8)  # room to read eight bytes at any position
     starts, stops = np.empty((2, len(data) + 1), np.uint32)
@@ -106,12 +111,13 @@ def _keywords() -> _Keywords:
     table = _Keywords(np.zeros(1 << _SLOT_BITS, np.uint64), np.zeros(1 << _SLOT_BITS, np.uint32))
     entries = [(word, most_digits(word)) for word in (*VALUES, *REPEATS)]
     for words, flag in (
-        (LINKS, _IS_LINK),
+        (LINKS | NODS, _IS_LINK),
         (TURN_LINKS, _IS_TURN_LINK),
         (CUE_WORDS, _IS_CUE),
         (CUE_PARTS, _IS_CUE_PART),
         (AT_WORDS, _IS_AT),
         (DOMAIN_WORDS, _IS_DOMAIN),
+        (PROVIDERS, _IS_PROVIDER),
     ):
         entries += [(word, flag) for word in sorted(words)]
     for word, flags in entries:
@@ -159,11 +165,16 @@ def _find_tokens(data: U8, starts: U32, stops: U32) -> int:
 def _scan(data: U8, starts: U32, stops: U32, keywords: _Keywords, candidates: I64) -> int:
     """List runs of numerals with enough digits, IBANs' first groups, and addresses' "at"s."""
     found = digits = run_start = run_stop = 0
+    longest = 0  # the most digits in one token of the run
     cue_reach = run_cue_reach = -1  # a code can start up to here
     short_start = short_stop = -CUE_LENGTH  # the last run that a later cue would make a code
     part_reach = -1  # a cue's second part can start up to here
     at_start = at_stop = -EMAIL_REACH  # the last "at" that has not been reported
     needs_new_turn = False  # the run goes on only if a turn ends before its next numeral
+    # A chain is a series of runs with short turns between them. It may be one dictated number.
+    chain_start = chain_digits = 0
+    chain_row = -1  # its candidate, once it has one
+    piece_stop = gap_start = -2 * PIECE_REACH  # of its last run, and of the turns after that
     for token in range(np.uint64(len(starts))):
         start, stop = int(np.int64(starts[token])), int(np.int64(stops[token]))
         byte_class = _CLASSES[data[np.uint64(start)]]
@@ -173,7 +184,7 @@ def _scan(data: U8, starts: U32, stops: U32, keywords: _Keywords, candidates: I6
 
         added = stop - start if byte_class == _DIGIT else flags & _DIGITS_MASK
         if added:
-            ends_run = needs_new_turn and not _has_newline(data[run_stop:start])
+            ends_run = needs_new_turn and not _count_newlines(data[run_stop:start])
         else:
             is_tag = byte_class == _LETTER and data[start - 1] in (_SQUARE, _ANGLE, _SLASH)
             ends_run = not (flags & _IS_TURN_LINK or is_tag)
@@ -183,17 +194,32 @@ def _scan(data: U8, starts: U32, stops: U32, keywords: _Keywords, candidates: I6
                 found = _report(candidates, found, NUMBER, run_start, run_stop)
             elif digits >= CODE_DIGITS:
                 short_start, short_stop = run_start, run_stop
+            if digits >= CODE_DIGITS and longest < NUMBER_DIGITS:
+                # A lone digit at a run's end may be in the turn between: "the next four, please".
+                gap_stop = run_start if _are_digits(data, run_start) else run_stop
+                is_near = run_start - piece_stop <= PIECE_REACH
+                if not (is_near and _count_newlines(data[gap_start:gap_stop]) > 1):
+                    chain_start, chain_digits, chain_row = run_start, 0, -1
+                elif chain_row >= 0:
+                    candidates[chain_row, 2] = run_stop
+                elif chain_digits + digits >= DICTATED_DIGITS:
+                    chain_row = found
+                    found = _report(candidates, found, NUMBER, chain_start, run_stop)
+                gap_start = run_stop if _are_digits(data, run_stop - 2) else run_start
+                piece_stop, chain_digits = run_stop, chain_digits + digits
             # Numbers use up no reach, so that masking one brings no new candidate within reach.
             if run_start <= cue_reach:
                 cue_reach += run_stop - run_start
             digits = 0
         if added:
             if not digits:
-                run_start, run_cue_reach = start, cue_reach
+                run_start, run_cue_reach, longest = start, cue_reach, 0
+            longest = max(longest, added)
             digits, run_stop, needs_new_turn = digits + added, stop, False
 
         if byte_class == _END:
             cue_reach, at_start, short_stop = -1, -EMAIL_REACH, -CUE_LENGTH
+            piece_stop = -2 * PIECE_REACH
         elif flags & _IS_CUE or (flags & _IS_CUE_PART and start <= part_reach):
             cue_reach, part_reach = stop + CUE_REACH, stop + CUE_LENGTH
             if start < short_stop + CUE_LENGTH:
@@ -212,15 +238,23 @@ def _scan(data: U8, starts: U32, stops: U32, keywords: _Keywords, candidates: I6
             before = np.int64(token) - 1
             if stops[before] == start and starts[before] == start - 2:
                 found = _report(candidates, found, IBAN, start - 2, stop)
+        if flags & _IS_PROVIDER and data[stop] == _SPACE:
+            found = _report(candidates, found, EMAIL, start, start)
     return found
 
 
 @inline
-def _has_newline(data: U8) -> bool:
+def _are_digits(data: U8, start: int) -> bool:
+    """Whether the two bytes at `start` are digits."""
+    return bool(_CLASSES[data[start]] == _DIGIT and _CLASSES[data[start + 1]] == _DIGIT)
+
+
+@inline
+def _count_newlines(data: U8) -> int:
     newlines = 0
     for byte in data:
         newlines += byte == _NEWLINE
-    return newlines > 0
+    return newlines
 
 
 @inline

@@ -6,25 +6,32 @@ turn. Every currency sign is "$", and every other letter beyond ASCII is "_".
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from qindex.text.number_words import REPEATS, VALUES, digit_groups
 
 NUMBER_DIGITS = 7  # a card, account or phone number has at least this many
 CODE_DIGITS = 3  # and a PIN or a security code this many
+DICTATED_DIGITS = 10  # and a number whose pieces have other words between them this many
 _CARD_DIGITS = 15
+PIECE_REACH = 48  # characters from one of those pieces to the next
 CUE_REACH = 200  # characters from a cue such as "PIN" to its digits
 _REPEAT_REACH = 40  # characters from a code to its repetition or correction
 _CONTEXT = 24  # characters around a number that can show it to be a price or a date
 
 
 class Span(NamedTuple):
-    """text[start:stop] is personal data. `continues` is true for its parts in later turns."""
+    """text[start:stop] is personal data.
+
+    `continues` is true for its later parts. `digits` has those of the whole number or code.
+    """
 
     start: int
     stop: int
     kind: str
     continues: bool = False
+    digits: str = ""
 
 
 def _words(text: str) -> frozenset[str]:
@@ -44,16 +51,18 @@ _FILLERS = _words(
 _SEQUENCERS = _words("then followed by puis ensuite")
 _CONJUNCTIONS = _words("and et")
 _HOMOPHONES = _words("to too for won ate")  # how a recogniser may write a digit
-# Words that may come between them where the number goes on in a later turn.
+# Words that may come between the pieces of a long number that is being dictated.
+NODS = _words("ok okay yes yeah yep yup right alright mhm mhmm huh oui ouais")
+# Words that may come between digits where the number goes on in a later turn.
 _ACKNOWLEDGEMENTS = _words(
-    "yes yeah yep yup ok okay right alright all sure good great fine perfect correct huh mhm mhmm "
+    "all sure good great fine perfect correct "
     "mmhmm hum aha go ahead on carry continue keep going got it s that is i have thanks thank you "
-    "please so the next last rest digits after finally oui ouais d accord tres bien bon voila "
+    "please so the next last rest digits after finally d accord tres bien bon voila "
     "merci allez y je vous ecoute continuez la suite c est note parfait alors apres "
     "what comes could can give me group part ready agent caller customer client conseiller"
 )
 LINKS = _FILLERS | _SEQUENCERS | _CONJUNCTIONS | _HOMOPHONES
-TURN_LINKS = LINKS | _ACKNOWLEDGEMENTS
+TURN_LINKS = LINKS | NODS | _ACKNOWLEDGEMENTS
 _ORDINARY_TOO = _words("oh o one un cent cents neuf") | REPEATS.keys()
 
 _TOKEN = re.compile(r"\d+|\[[a-z_]+\]|</?[a-z_]+>|[a-z_]+")
@@ -69,6 +78,11 @@ _MONTH = (
 _DAY, _MONTH_NUMBER, _YEAR = r"(?:[12]\d|3[01]|0?[1-9])", r"(?:1[0-2]|0?[1-9])", r"(?:19|20)\d\d"
 _HOUR = r"(?:[01]?\d|2[0-4])"
 _CURRENCY = r"(?:\$|(?:euros?|eur|dollars?|usd|pounds?|gbp|bucks|quid|francs?|chf|rupees|yen)\b)"
+# A currency after an amount. In "12345678 USD 500" it belongs to the 500.
+_CURRENCY_AFTER = (
+    r"\ ?(?!(?:\$|eur|usd|gbp|chf)\ ?\d{1,6}+(?:[.,]\d+)*+"
+    rf"(?![ -]?(?:\d|{_CURRENCY}))){_CURRENCY}"
+)
 _AMOUNT = r"(?:[1-9]\d{0,2}(?:[ ,.']\d{3}){1,3}|[1-9]\d{0,8}|0)(?:[.,]\d\d?)?"
 _PRICE = r"(?:balance|price|total|costs?|amount|fee|paid|solde|prix|montant|coute)"
 _UNIT = r"(?:(?:st|nd|rd|th|er|eme|[ap]m)\b|\ ?(?:%|(?:km|kg|[mg]b|miles|minutes|days|jours)\b))"
@@ -87,11 +101,12 @@ _PUBLIC = re.compile(
           | {_MONTH}\.?\ (?:{_DAY}(?:st|nd|rd|th)?,?\ )?{_YEAR}
           | (?:in|since|en|depuis)\ {_YEAR}(?!\ \d)
           | {_LINE}\ (?:[1-9]\d{{0,3}}|{_LINE_NUMBER}(?:,\ ?{_LINE_NUMBER})+)(?![ ,.]*\d)
-          | {_LINES}(?:\ {_LINE_NUMBER})+(?![ ,.]*\d)
+          | {_LINES}(?:(?:\ and|\ et)?\ {_LINE_NUMBER})+(?![ ,.]*\d)
+          | (?:card|account|carte)\ (?:ending(?:\ in|\ with)?|finissant\ par)\ \d{{4}}(?![ ,.]*\d)
           | cv[vc]?2
         )
       | (?=\d)(?<!\d)(?<!\d[.,/-])
-        (?: (?:{_AMOUNT}-)?{_AMOUNT}\ ?{_CURRENCY}(?!\d)
+        (?: (?:{_AMOUNT}-)?{_AMOUNT}{_CURRENCY_AFTER}(?!\d)
           | {_DAY}(?P<a>[./-]){_DAY}(?P=a)(?:{_YEAR}|\d\d)(?:-{_DAY}[./]{_DAY}[./]\d{{2,4}})?
           | {_YEAR}(?P<b>[./-]){_MONTH_NUMBER}(?P=b){_DAY}
           | {_DAY}/(?:{_YEAR}|\d\d)(?:-{_DAY}/\d\d)?
@@ -115,6 +130,7 @@ _PUBLIC = re.compile(
 _PUBLIC_GROUPS = re.compile(
     rf"""
       (?:0\ )?{_DAY}\ (?:0\ )?{_DAY}\ (?:19|20)\ ?\d\d     # a date
+    | {_YEAR}\ {_MONTH_NUMBER}\ {_DAY}
     | (?:19|20)\ ?\d\d(?:\ (?:19|20)\ ?\d\d)+               # years
     | [1-9]\d{{0,3}}[05]0(?:\ [1-9]\d{{0,3}}[05]0){{2,}}    # a list of round amounts
     | [1-9]\d?\ \d00\ 000                                   # round millions
@@ -126,7 +142,24 @@ _ALWAYS_MASKED = re.compile(
     r"\d{10,}|\d{3}[ -]\d{3}[ -]\d{4}|[3-6]\d{3}(?: \d{4}){3}|0\d(?: \d\d){4}"
     r"|(?<=\+)(?:\d ?){10,15}"
 )
-_CURRENCY_FOLLOWS = re.compile(rf" ?{_CURRENCY}")
+_CURRENCY_FOLLOWS = re.compile(_CURRENCY_AFTER)
+# A piece of a dictated number: less than a phone number, or three of a card's groups.
+_PIECE = re.compile(r"(?!.*\d{7})\d(?: ?\d){2,8}|\d{4} \d{4} \d{4}")
+_MOST_PIECES = 8
+_NUMBER_IN_GAP = re.compile(r"\d\d|masked_")
+# The groups of such pieces, where they make a card, account or phone number and not a list.
+_DICTATED = re.compile(
+    rf"""
+      \d(?:\ ?\d){{15}} | \d{{4}}\ \d{{6}}\ \d{{5}}   # a card
+    | \d{{4}}(?:\ \d{{4}}){{4,}}                    # with groups said twice
+    | 0(?:\ ?\d){{9,10}}                            # a phone number
+    | (?:1\ )?\d{{3}}\ \d{{3}}\ \d\d\ ?\d\d
+    | \d\d?(?:\ \d\d?){{6,}}                        # digit by digit
+    | (?!.*{_YEAR})\d{{4}}\ \d{{4}}\ \d{{4}}
+    """,
+    re.VERBOSE,
+)
+_EXPIRY = re.compile(rf"\D{{0,48}}(?:\d\d/(?:20)?|{_MONTH} 20)\d\d")
 
 # Each cue has one of CUE_WORDS in it, or two of CUE_PARTS within CUE_LENGTH characters.
 CUE_WORDS = _words("pin pins nip cvv cvc ccv csc cv otp passcode cryptogramme code")
@@ -146,6 +179,8 @@ _CUE = re.compile(
     """,
     re.VERBOSE,
 )
+# Every cue has one of these in it. They are much faster to search for.
+_CUE_HINT = re.compile(r"pin|nip|cv|csc|otp|cod|cry|back|dos|p[ .-]+i|c[ .-]+v")
 _CUE_LINK = re.compile(r",? (?:is|was|that'?s|c'est|est) (?:my|the|mon|le)(?: code)? ")
 
 
@@ -155,23 +190,22 @@ def find_numbers(text: str, start: int, stop: int, earlier: list[Span]) -> list[
     `earlier` holds what has been found before `start`, in order.
     """
     if _ALWAYS_MASKED.fullmatch(text, start, stop):
-        return [Span(_phone_start(text, start, stop), stop, "number")]
+        digits = text[start:stop].replace(" ", "")
+        return [Span(_phone_start(text, start, stop), stop, "number", False, digits)]
     spans: list[Span] = []
-    after_card = False
-    for number in _read_numbers(text, start, stop):
-        digits = len(number.groups) - number.groups.count(" ")
-        if digits < CODE_DIGITS:
-            continue
-        if digits >= NUMBER_DIGITS:
+    for number in _join_pieces(text, _read_numbers(text, start, stop)):
+        digits = number.groups.replace(" ", "")
+        if len(digits) >= NUMBER_DIGITS:
             kind, is_secret = "number", not _PUBLIC_GROUPS.fullmatch(number.groups)
         else:
             begin, end = number.parts[0][0], number.parts[-1][1]
-            # A card's number and expiry date are followed by its security code.
-            is_due = after_card or _has_cue(text, begin, end, earlier[-8:] + spans[-8:])
+            before = [span for span in earlier[-8:] + spans[-8:] if span.stop <= begin]
+            is_due = _follows_card(text, begin, before) or _has_cue(
+                text, begin, end, digits, before
+            )
             kind, is_secret = "code", is_due and not _CURRENCY_FOLLOWS.match(text, end)
-        after_card = digits >= _CARD_DIGITS
         for position, (first, last) in enumerate(number.parts if is_secret else []):
-            spans.append(Span(_phone_start(text, first, last), last, kind, position > 0))
+            spans.append(Span(_phone_start(text, first, last), last, kind, position > 0, digits))
     return spans
 
 
@@ -180,6 +214,54 @@ class _Number(NamedTuple):
 
     parts: list[tuple[int, int]]
     groups: str
+
+
+def _join_pieces(text: str, numbers: Iterable[_Number]) -> list[_Number]:
+    """Join the pieces of each dictated number, and drop what is too short to be a code."""
+    numbers = [each for each in numbers if len(each.groups) - each.groups.count(" ") >= CODE_DIGITS]
+    if len(numbers) < 2:
+        return numbers
+    chains = [numbers[:1]]
+    for before, number in pairwise(numbers):
+        if _is_next_piece(text, before, number):
+            chains[-1].append(number)
+        else:
+            chains.append([number])
+    return [number for chain in chains for number in _join_chain(chain)]
+
+
+def _is_next_piece(text: str, before: _Number, after: _Number) -> bool:
+    """Whether only "and", "okay" or a short turn comes between two pieces."""
+    gap = text[before.parts[-1][1] : after.parts[0][0]]
+    if len(gap) > PIECE_REACH or not all(_PIECE.fullmatch(n.groups) for n in (before, after)):
+        return False
+    first, *turns = gap.split("\n")
+    if not turns:
+        return _words_in(gap) <= (LINKS | NODS) - _HOMOPHONES
+    if len(turns) == 1 or _NUMBER_IN_GAP.search(gap) or _CUE.search(gap):
+        return False
+    return _words_in(f"{first} {turns[-1]}") <= TURN_LINKS - _HOMOPHONES
+
+
+def _join_chain(pieces: list[_Number]) -> Iterator[_Number]:
+    """Join each series that makes a whole number. A postcode or a CVV may be in the chain too."""
+    start = 0
+    while start < len(pieces):
+        stop = min(start + _MOST_PIECES, len(pieces))
+        while stop > start + 1 and not _is_dictated(pieces[start:stop]):
+            stop -= 1
+        series, start = pieces[start:stop], stop
+        yield _Number([part for piece in series for part in piece.parts], _groups_of(series))
+
+
+def _is_dictated(pieces: list[_Number]) -> bool:
+    groups = _groups_of(pieces)
+    is_whole = len(groups) - groups.count(" ") >= DICTATED_DIGITS and _DICTATED.fullmatch(groups)
+    return bool(is_whole) and not _PUBLIC_GROUPS.fullmatch(groups)
+
+
+def _groups_of(pieces: list[_Number]) -> str:
+    return " ".join([piece.groups for piece in pieces])
 
 
 def _read_numbers(text: str, start: int, stop: int) -> Iterator[_Number]:
@@ -237,7 +319,7 @@ def _links(before: str, gap: str, after: str) -> bool:
         return True
     if "@" in gap:
         return False
-    words = {word for word in _TOKEN.findall(gap) if word[0] not in "[<"}
+    words = _words_in(gap)
     if "\n" in gap:
         return words <= TURN_LINKS - _HOMOPHONES
     if not words <= LINKS or "$" in gap:
@@ -248,6 +330,10 @@ def _links(before: str, gap: str, after: str) -> bool:
         # "vingt et un" and "hundred and five" are one number, but "1500 and 2500" are two.
         return VALUES.get(before, 0) >= (20 if "et" in words else 100) and after in VALUES
     return True
+
+
+def _words_in(gap: str) -> set[str]:
+    return {word for word in _TOKEN.findall(gap) if word[0] not in "[<"}
 
 
 def _is_stray(text: str, part: _Part) -> bool:
@@ -281,17 +367,34 @@ def _phone_start(text: str, start: int, stop: int) -> int:
     return start
 
 
-def _has_cue(text: str, start: int, stop: int, earlier: list[Span]) -> bool:
+def _follows_card(text: str, start: int, earlier: list[Span]) -> bool:
+    """Whether a card's number, and perhaps its expiry date, come just before `start`."""
+    if not earlier or len(earlier[-1].digits) < _CARD_DIGITS:
+        return False
+    expiry = _EXPIRY.match(text, earlier[-1].stop, start)
+    gap = text[expiry.end() if expiry else earlier[-1].stop : start]
+    return _words_in(gap) <= (TURN_LINKS | {"three"} if "\n" in gap else LINKS | NODS)
+
+
+def _has_cue(text: str, start: int, stop: int, digits: str, earlier: list[Span]) -> bool:
     """Whether text[start:stop] is announced as a PIN or a security code."""
     if (link := _CUE_LINK.match(text, stop)) and _CUE.match(text, link.end()):
         return True  # "1234 is my PIN"
     limit = max(start - CUE_REACH, 0)
+    if not _CUE_HINT.search(text, limit, start):
+        return False
     cues = list(_CUE.finditer(text, limit, start))
     asked = max((cue.end() for cue in cues if not cue["masked"]), default=-1)
     answers = [cue.end() for cue in cues if cue["masked"]]
-    answers += [span.stop for span in earlier if span.kind == "code"]
-    answered = max(answers, default=-1)
-    return asked >= 0 and (asked > answered or start - answered <= _REPEAT_REACH)
+    codes = [span for span in earlier if span.kind == "code"]
+    answered = max(answers + [code.stop for code in codes], default=-1)
+    if asked < 0:
+        return False
+    if asked > answered or start - answered <= _REPEAT_REACH:
+        return True
+    # Further on, it is the same code again or another of its length, unless it is a round amount.
+    is_round = digits.endswith(("00", "50"))
+    return any(c.digits == digits if is_round else len(c.digits) == len(digits) for c in codes)
 
 
 # IBANs
@@ -332,11 +435,11 @@ def _digits_in(text: str) -> int:
 
 # E-mail addresses
 
-_PROVIDERS = _words("gmail hotmail yahoo icloud aol protonmail wanadoo laposte")
+PROVIDERS = _words("gmail hotmail yahoo icloud aol protonmail wanadoo laposte")
 _DOMAINS = _words("com org net edu gov info biz io co uk fr ca de ch eu au nz ie nl")
-# Each address has "@", or one of AT_WORDS followed by one of DOMAIN_WORDS.
+# Each address has "@", one of PROVIDERS, or one of AT_WORDS followed by one of DOMAIN_WORDS.
 AT_WORDS = _words("at arobase arobas arrobase arrobas")
-DOMAIN_WORDS = _PROVIDERS | _DOMAINS | _words("dot point")
+DOMAIN_WORDS = PROVIDERS | _DOMAINS | _words("dot point")
 EMAIL_REACH = 100  # the longest user name or domain, in characters
 
 _DOT = r"(?:\.|,?\ (?:dot|point|period)\ |\ ?[(\[]dot[)\]]\ ?)"
@@ -348,32 +451,38 @@ _SPOKEN_DOMAIN = re.compile(
     [)\]]?(?:\ the\ rate(?:\ of)?|\ sign)?\s?
     (?: (?:(?:g|hot)\ mail|{_NAME})(?:{_JOINER}{_NAME}){{0,3}}
         (?:{_DOT}(?:{_any_of(_DOMAINS)}|f\ r)|\ dot\ [a-z]{{2,12}})
-      | {_any_of(_PROVIDERS)}(?:\ com|\ fr)?
+      | {_any_of(PROVIDERS)}(?:\ com|\ fr)?
     )\b
     """,
     re.VERBOSE,
 )
+_BARE_DOMAIN = re.compile(rf"{_any_of(PROVIDERS)} (?:com|fr|net|co uk)\b")
 _WRITTEN_USER = re.compile(r"\w[\w.%+'-]*\Z")
 _WRITTEN_DOMAIN = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[a-z_]{2,}")
-_EMAIL_CUE = re.compile(rf"mail|add?ress|courriel|{_any_of(_PROVIDERS)}")
+_EMAIL_CUE = re.compile(rf"mail|add?ress|courriel|{_any_of(PROVIDERS)}")
 # "Visit us at example dot com" names a web site.
 _NOT_A_USER = _words(
     "us me it them you him her is are was be or and look looking looked online available website "
-    "site page here there out up in on more found account order ordered bought shop work works"
+    "site page here there out up in on more found account order ordered bought shop work works "
+    "at to use"
 )
 
 
 def find_email(text: str, start: int, stop: int) -> Iterator[Span]:
-    """Find the address, written or spoken, whose "@" or "at" is text[start:stop]."""
+    """Find the address, written or spoken, whose "@" or "at" is text[start:stop].
+
+    That is empty in an address that has lost its punctuation, such as "jsmith gmail com".
+    """
     first = max(start - EMAIL_REACH, 0)
-    domain = _WRITTEN_DOMAIN.match(text, stop)
+    domain = (_WRITTEN_DOMAIN if start < stop else _BARE_DOMAIN).match(text, stop)
     user = domain and _WRITTEN_USER.search(text, first, start)
     if not user:
-        domain = _SPOKEN_DOMAIN.match(text, stop, stop + EMAIL_REACH)
+        if start < stop:
+            domain = _SPOKEN_DOMAIN.match(text, stop, stop + EMAIL_REACH)
         user = domain and _USER.search(text, first, start)
     if not (user and domain):
         return
-    if text[start:stop] == "at" and (name := user[0].strip(" ,\n")).isalpha():
+    if text[start:stop] in ("at", "") and (name := user[0].strip(" ,\n")).isalpha():
         # A plain word before "at" needs some other sign that this is an address.
         has_cue = _EMAIL_CUE.search(text, max(start - CUE_REACH, 0), domain.end())
         if name in _NOT_A_USER or not (has_cue or " dot " in domain[0]):

@@ -70,6 +70,7 @@ SECRETS = {
         "j s m i t h at hotmail.com",
         "john(at)example(dot)org",
         "jsmith at gmail",
+        "jsmith gmail com",
         "jean point dupont arobase orange point fr",
     ],
 }
@@ -119,6 +120,12 @@ def test_a_secret_becomes_one_placeholder(kind, secret):
         "It is 2500\n2500?",
         "they meet at some point in the season, on the portal at ABC.com",
         "between twelve thirty five and twelve forty five, 29,000-24,000, 1899-1900",
+        "on 2024 03 12",
+        "lines 101 and 102 and 103 and 104 and 105, in 1998 and 1999 and 2000",
+        "1500 and 2500 and 3500, or 12500 okay 12500, or 1250 yes 1250",
+        "1 250 000 € 2 500 000 €, or 1234567 euros 50",
+        "123456\nHow much?\n5000\nWhich year?\n2019",
+        "I use gmail com and gmail.com",
     ],
 )
 def test_public_numbers_stay(text):
@@ -159,6 +166,21 @@ def test_public_numbers_stay(text):
         ("PIN?|7402|Your balance is 1910", "PIN?|C|Your balance is 1910"),
         ("PIN?|one|two|three|four", "PIN?|C|C|C|C"),
         ("1250|Which year?|2019", "1250|Which year?|2019"),
+        ("5500|Okay, I'm listening.|0055|I'm with you|5555|Sorry?|5559", "N|Okay, I'm listening.|N|I'm with you|N|Sorry?|N"),
+        ("Card 5500 0055|Next four numbers please|5555|And the final 4 numbers?|it's 2019", "Card N|Next four numbers please|N|And the final 4 numbers?|it's N"),
+        ("my number is 07700|I'm with you|900123", "my number is N|I'm with you|N"),
+        ("four one five|say again?|five five five|mhm|zero one two three", "N|say again?|N|mhm|N"),
+        ("five five zero zero okay zero zero five five okay five five five five", "N okay N okay N"),
+        ("07700 okay 900123, or 07700 yeah 900 123", "N okay N, or N yeah N"),
+        ("94110|And the card?|5500|I see|0055|I see|5555|I see|5559|Anything else?|250", "94110|And the card?|N|I see|N|I see|N|I see|N|Anything else?|250"),
+        ("5500 and 0055 and 5555 and 5559", "N and N and N and N"),
+        ("account 12345678 USD 500, pay 500 EUR 87654321", "account N USD 500, pay 500 EUR N"),
+        ("Your PIN?|1200|Sorry, the line is bad, could you please say that one more time?|1200", "Your PIN?|C|Sorry, the line is bad, could you please say that one more time?|C"),
+        ("my old PIN is 1234 and I would like you to change it so that the new one is 5678", "my old PIN is C and I would like you to change it so that the new one is C"),
+        ("PIN?|1234|Thank you very much. How much would you like to send?|1500", "PIN?|C|Thank you very much. How much would you like to send?|1500"),
+        ("I forgot my CVV.|For the card ending 4821? Let me look it up for you right now, please hold.|Ok it is 773", "I forgot my CVV.|For the card ending 4821? Let me look it up for you right now, please hold.|Ok it is C"),
+        ("card 5500 0055 5555 5559, expiry date 12/26, 123", "card N, expiry date 12/26, C"),
+        ("5500005555555559|Expiry?|12/26|and the three digits?|123", "N|Expiry?|12/26|and the three digits?|C"),
     ],
 )  # fmt: skip
 def test_context_decides(text, expected):
@@ -205,6 +227,11 @@ def test_free_text_in_metadata_is_masked_and_identifiers_are_not():
         "customer": "ACME 12345678",
         "account": 5500005555555559,
         "date": "Tue Mar 05 2024 10:30:00 GMT+0100",
+        "iban": "GB82 WEST 1234 5698 7654 32",
+        "reference": "Customer ID: 12345678",
+        "desk": "020 7946 0018 ext 12",
+        "contact": "Ann Lee <ann@example.com>",
+        "start": "2024-03-12 10:30:00 UTC",
     }
     notes = {"summary": "card 5500 0055 5555 5559", "log": [{"note": "Ring back on 555-0123."}]}
     [call] = mask_calls([Call("c", None, [], kept | notes)])
@@ -213,6 +240,22 @@ def test_free_text_in_metadata_is_masked_and_identifiers_are_not():
         "log": [{"note": "Ring back on MASKED_NUMBER."}],
     }
     assert mask_calls([call])[0] is call
+
+
+@pytest.mark.parametrize(
+    ("note", "expected"),
+    [
+        ("5500005555555559 declined", "MASKED_NUMBER declined"),
+        ("card#5500005555555559 declined", "card#MASKED_NUMBER declined"),
+        ("VISA 5500005555555559", "VISA MASKED_NUMBER"),
+        ("cvv 123 pin 4821", "cvv MASKED_CODE pin MASKED_CODE"),
+        ("PIN 4821", "PIN MASKED_CODE"),
+        ("Callback 07700900123", "Callback MASKED_NUMBER"),
+        ("call back john@example.com", "call back MASKED_EMAIL"),
+    ],
+)
+def test_a_short_note_is_masked(note, expected):
+    assert mask_calls([Call("c", None, [], {"note": note})])[0].metadata == {"note": expected}
 
 
 def test_calls_do_not_affect_each_other():
