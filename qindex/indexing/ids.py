@@ -1,15 +1,19 @@
 """Give each new call its final id, and find the stored calls that new ones repeat."""
 
+import os
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from qindex.corpus import name_ids, repeated_id
+from qindex.corpus import Record, name_ids, repeated_id
 from qindex.errors import InputError
 from qindex.indexing.builder import encode_ids
 from qindex.indexing.drafts import ORIGINS, Sink
+from qindex.labels import column_key, label_key
 from qindex.reader import IndexReader
 from qindex.runtime.arrays import I64, U64
 from qindex.store.shard import Shard
@@ -21,7 +25,7 @@ class _NewCall(NamedTuple):
 
     row: int
     id: str
-    label: str | None
+    record: Record
     digest: int
     place: str
     source: str
@@ -94,23 +98,33 @@ def _file_ids(drafts: IndexReader, stored: IndexReader) -> dict[int, str]:
     for found in stored.map(_ids_from, shared=({call.source for call in calls},)):
         for id_, source in found.items():
             ids_of_source[source].append(id_)
+    files = {(_file_name(call.source), call.digest) for call in calls}
+    copies = defaultdict(list)
+    for pairs in stored.map(_copies_of, shared=(files,)):
+        for file, id_ in pairs:
+            copies[file].append(id_)
     names = [name for call in calls for name in _names(call)]
-    rows, taken = stored.find(names), set(drafts.find(names))
+    rows = stored.find([*names, *(id_ for ids in copies.values() for id_ in ids)])
+    taken = set(drafts.find(names))
     namesakes = {each.id: each for each in stored.records(np.array([*rows.values()], np.int64))}
     digests = stored.per_row("digests")
+    transcripts_in = cache(_transcripts_in)
 
-    def is_same_call(call: _NewCall, id_: str) -> bool:
-        """Whether the stored call is this call's file, moved: same text and no other label."""
-        label = namesakes[id_].label
-        labels_agree = None in (call.label, label) or call.label == label
-        return labels_agree and digests[rows[id_]] == call.digest
+    def has_moved(call: _NewCall, id_: str) -> bool:
+        """Whether the stored call's file is now this call's. A move may correct its label."""
+        old = namesakes[id_]
+        if digests[rows[id_]] != call.digest or _conflict(old, call.record):
+            return False
+        folder, _, name = (old.source or "").rpartition("/")
+        return not old.source or name not in transcripts_in(folder)
 
     def id_for(call: _NewCall) -> str:
         if known := ids_of_source[call.source]:
             return str(known.pop(known.index(call.id) if call.id in known else 0))
         free = [name for name in _names(call) if name not in owned]
-        if moved := [name for name in free if name in rows and is_same_call(call, name)]:
-            return moved[0]
+        for id_ in (*free, *copies[_file_name(call.source), call.digest]):
+            if id_ in rows and id_ not in owned and has_moved(call, id_):
+                return id_
         if call.id not in rows or not namesakes[call.id].source:
             return call.id  # the id is free, or the stored call's id did not come from a file
         longer = [name for name in free if len(name) > len(call.id)]
@@ -134,6 +148,42 @@ def _ids_from(shard: Shard, sources: Container[str]) -> dict[str, str]:
     is_wanted = np.array([source in sources for source in shard.sources.values], np.bool_)
     rows = shard.live_rows[shard.sources.map(is_wanted, False)[shard.live_rows]]
     return dict(zip(shard.ids[rows], shard.sources.take(rows), strict=True))
+
+
+def _copies_of(shard: Shard, files: set[tuple[str, int]]) -> list[tuple[tuple[str, int], str]]:
+    """The calls that have the name and the digest of one of these files, as (file, id)."""
+    digests = np.array([digest for _, digest in files], np.uint64)
+    rows = shard.live_rows[np.isin(shard.digests[shard.live_rows], digests)]
+    names = [_file_name(source or "") for source in shard.sources.take(rows)]
+    found = zip(names, shard.digests[rows].tolist(), strict=True)
+    return [(file, id_) for file, id_ in zip(found, shard.ids[rows], strict=True) if file in files]
+
+
+def _file_name(source: str) -> str:
+    return source.rpartition("/")[2]
+
+
+def _transcripts_in(folder: str) -> set[str]:
+    """The names of a folder's transcripts, with and without their suffixes."""
+    from qindex.readers.formats import EXTENSIONS, extension
+
+    try:
+        listed = os.listdir(f"{folder}/")  # noqa: PTH208 (only the names are needed)
+    except OSError:
+        return set()
+    names = {unicodedata.normalize("NFC", name) for name in listed if extension(name) in EXTENSIONS}
+    return names | {name.removesuffix(".gz").rpartition(".")[0] for name in names}
+
+
+def _conflict(old: Record, new: Record) -> bool:
+    """Whether two calls both have a group or a column of metadata, and differ in it."""
+    if old.group and new.group and old.group != new.group:
+        return True
+    a, b = (
+        {column_key(k): label_key(str(v)) for k, v in each.metadata.items() if v not in (None, "")}
+        for each in (old, new)
+    )
+    return any(a[column] != b[column] for column in a.keys() & b.keys())
 
 
 def _names(call: _NewCall) -> Iterator[str]:
@@ -165,7 +215,7 @@ def _new_calls_in(draft: Shard, first_row: int, hashes: U64) -> list[_NewCall]:
         _NewCall(
             row=first_row + row,
             id=record.id,
-            label=record.label,
+            record=record,
             digest=int(draft.digests[row]),
             place=places[row] or f"call {first_row + row + 1}",
             source=record.source or "",
