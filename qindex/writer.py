@@ -28,6 +28,7 @@ from qindex.indexing.relabelling import (
     checked_theme,
     count_labels,
     relabel_shards,
+    respelled,
     respellings,
 )
 from qindex.reader import IndexReader
@@ -144,12 +145,13 @@ class Writer:
         known = set(count_labels(stored))
         if unknown := themes.keys() - {*counts, *known}:
             raise InputError(f"the index has no theme {min(unknown)!r}")
+        spelled = respellings(Counter(themes.values()), known - themes.keys())
+        themes = {before: spelled.get(after, after) for before, after in themes.items()}
         known.update(themes, themes.values())
         stored.rows_of(given)  # refuses an unknown id
         if not new_themes:
             check_new_themes(counts, known)
-        spelled = respellings(counts, known)
-        given = {id_: tuple(spelled.get(n, n) for n in names) for id_, names in given.items()}
+        given = dict(zip(given, respelled(list(given.values()), known), strict=True))
         shards, count = relabel_shards(stored, Relabelling(given, themes), self.sink)
         return self._update(old, shards, count) if count else old, Change(relabelled=count)
 

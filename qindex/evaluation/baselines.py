@@ -13,9 +13,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
+from qindex.classify.multilabel import has_label, one_row_per_label, theme_table
 from qindex.corpus import Corpus
 from qindex.errors import InputError
-from qindex.evaluation.trials import Split
+from qindex.evaluation.trials import Split, themes_of
 from qindex.runtime.arrays import Bools
 
 _STUMPS, _STUMP_WORDS = 60, 100
@@ -88,7 +89,11 @@ BASELINES = {
 
 def run_baseline(name: str, dev: Split, test: Split) -> Outcome:
     """Choose a baseline's settings on dev and score them. The splits share their training calls."""
-    training = dev.training.take(np.flatnonzero(dev.training.labelled))
+    # As for the other systems, a call teaches each of its labels, and any is a right answer.
+    themes = themes_of(dev.training)
+    rows, targets = one_row_per_label(dev.training, themes)
+    training = dev.training.take(rows)
+    dev_labels, test_labels = (theme_table(split.held_out, themes) for split in (dev, test))
     vectorizer = BASELINES[name].vectorizer()
     try:
         # Small corpora draw warnings about convergence, and about having few words to select.
@@ -97,13 +102,12 @@ def run_baseline(name: str, dev: Split, test: Split) -> Outcome:
             dev_vectors = vectorizer.transform(_texts(dev.held_out))
             candidates = list(BASELINES[name].candidates(len(training)))
             on_dev = [
-                each.classifier.fit(vectors, training.labels).predict(dev_vectors)
-                == dev.held_out.labels
+                has_label(dev_labels, each.classifier.fit(vectors, targets).predict(dev_vectors))
                 for each in candidates
             ]
             best = int(np.argmax(np.sum(on_dev, axis=1)))
             test_vectors = vectorizer.transform(_texts(test.held_out))
-            on_test = candidates[best].classifier.predict(test_vectors) == test.held_out.labels
+            on_test = has_label(test_labels, candidates[best].classifier.predict(test_vectors))
     except ValueError as error:
         raise InputError(f"{name} cannot learn from these calls: {error}") from None
     return Outcome(candidates[best].settings, on_dev[best], on_test)

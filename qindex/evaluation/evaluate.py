@@ -18,6 +18,7 @@ from qindex.evaluation.sweep import Point, sweep
 from qindex.evaluation.theme_sets import ThemeSetFigures, nearest_label, theme_set_figures
 from qindex.evaluation.timing import timed
 from qindex.index import Index
+from qindex.indexing.relabelling import respelled
 from qindex.inputs import NewCalls, as_new_calls
 from qindex.results import Found
 from qindex.runtime.arrays import I64
@@ -125,6 +126,8 @@ def evaluate(
             "no test call has a label; give labelled calls, or a table with `labels=...`"
         )
     tested, calls, repeated, left_in_index = _hold_out(index, calls)
+    spelled = zip(calls, respelled([call.labels for call in calls], index.themes), strict=True)
+    calls = [replace(call, label=labels[0], other_labels=labels[1:]) for call, labels in spelled]
     queries = tested.encode(calls)
     truth = tested.search(queries, depth, "exact")
     exact, exact_labels = _figures(tested, calls, queries, "exact", depth, truth)

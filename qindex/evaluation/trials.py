@@ -1,7 +1,7 @@
 """Score many settings on the same held-out calls, reusing the work that they have in common."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -12,6 +12,7 @@ from qindex.classify.model import learn
 from qindex.classify.multilabel import has_label, theme_table
 from qindex.corpus import Corpus
 from qindex.errors import InputError
+from qindex.indexing.relabelling import respelled
 from qindex.quaternions.counts import Quaternions
 from qindex.runtime.arrays import F64, Bools
 from qindex.runtime.progress import listening
@@ -48,13 +49,16 @@ class Split:
     def without_leaks(cls, training: Corpus, held_out: Corpus, name: str) -> "Split":
         """Keep each distinct labelled held-out text, and the training calls that leak none.
 
-        `name` is what error messages call the held-out calls, such as "dev".
+        Labels are spelled as an index of the training calls would spell them. `name` is what error
+        messages call the held-out calls, such as "dev".
         """
         if not held_out.labelled.any():
             raise InputError(
                 f"no {name} call has a label; give labelled calls, or use `labels=...`"
             )
+        training = _respelled(training, [])
         held_out = held_out.take(np.flatnonzero(held_out.labelled))
+        held_out = _respelled(held_out, themes_of(training))
         leaks = leaks_into(training, held_out)
         if not (training.labelled & ~leaks).any():
             raise InputError(f"there are no labelled training calls apart from the {name} calls")
@@ -63,6 +67,21 @@ class Split:
             held_out.take(distinct_rows(held_out.transcripts.digests)),
             int(leaks.sum()),
         )
+
+
+def themes_of(calls: Corpus) -> list[str]:
+    return sorted({name for names in _labels(calls) for name in names})
+
+
+def _labels(calls: Corpus) -> list[tuple[str, ...]]:
+    rows = zip(calls.labels, calls.other_labels, strict=True)
+    return [() if label is None else (label, *others) for label, others in rows]
+
+
+def _respelled(calls: Corpus, known: Iterable[str]) -> Corpus:
+    rows = respelled(_labels(calls), known)
+    labels = [names[0] if names else None for names in rows]
+    return replace(calls, labels=labels, other_labels=[names[1:] for names in rows])
 
 
 def leaks_into(calls: Corpus, held_out: Corpus) -> Bools:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,12 @@ def respellings(counts: Mapping[str, int], known: Iterable[str]) -> dict[str, st
         if name not in known
     }
     return {name: spelling for name, spelling in chosen.items() if name != spelling}
+
+
+def respelled(labels: Sequence[tuple[str, ...]], known: Iterable[str]) -> list[tuple[str, ...]]:
+    """Each call's labels, as an index with the `known` themes would store them."""
+    spelled = respellings(Counter(name for names in labels for name in names), known)
+    return [tuple(dict.fromkeys(spelled.get(name, name) for name in names)) for names in labels]
 
 
 def checked_theme(name: object) -> str:

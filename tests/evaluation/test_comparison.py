@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -180,3 +181,19 @@ def test_the_command(train, dev, test, tmp_path, monkeypatch):
     assert all(part in shown for part in ("ssq", "svm", "95% interval", "shuffled"))
     refused = CliRunner().invoke(app, f"{options} ssq --asr-test test.jsonl").exception
     assert "together" in str(refused)
+
+
+def test_the_spelling_of_labels_changes_no_score(train, dev, test):
+    def shouted(calls, step):
+        return [c if n % step else replace(c, label=c.label.upper()) for n, c in enumerate(calls)]
+
+    run = partial(compare, systems=["weighted"], tune=False)
+    assert run(shouted(train, 5), shouted(dev, 1), shouted(test, 2)) == run(train, dev, test)
+
+
+def test_any_of_a_calls_labels_is_right_for_the_baselines_too(train, dev, test):
+    def second(calls):
+        return [replace(call, label="unheard of", other_labels=call.labels) for call in calls]
+
+    run = partial(compare, systems=["weighted"], tune=False)
+    assert run(train, second(dev), second(test)) == run(train, dev, test)

@@ -125,3 +125,8 @@ def test_the_command_prints_what_it_tried(cli, train, dev, tmp_path):
     assert "absent=far" in shown
     assert shown.count("chosen") == 1
     assert len(qindex.load(tmp_path / "calls.h5").info().trials) == shown.count("ssq")
+
+
+def test_dev_labels_are_spelled_as_the_index_spells_them(train, dev):
+    shouted = [replace(call, label=call.label.upper()) for call in dev]
+    check_trials(tune(train, shouted, "ssq"), train, dev)

@@ -1,5 +1,7 @@
 """One file is one call, whatever it is read with, and no advice loses a different call."""
 
+from dataclasses import replace
+
 import pytest
 from support.indexes import call
 
@@ -51,6 +53,49 @@ def test_a_moved_file_is_the_same_call(build, tmp_path):
     (tmp_path / "inbox").rename(tmp_path / "archive")
     assert index.add(qindex.read(tmp_path / "archive"), replace=True).replaced == 1
     assert texts(index) == {"0001": "a day ticket"}
+
+
+def test_a_file_that_is_moved_to_correct_its_label_is_the_same_call(build, tmp_path):
+    write(tmp_path / "calls/fares/1.txt", "a day ticket")
+    write(tmp_path / "calls/lost/1.txt", "which way").with_suffix(".wav").touch()
+    index = build(qindex.read(tmp_path / "calls"))
+    (tmp_path / "calls/routes").mkdir()
+    (tmp_path / "calls/lost/1.txt").rename(tmp_path / "calls/routes/1.txt")
+    index.add(qindex.read(tmp_path / "calls"), replace=True)
+    assert {c.id: c.label for c in index.calls()} == {"fares/1": "fares", "lost/1": "routes"}
+
+
+def test_a_file_that_is_still_there_has_not_moved(build, tmp_path):
+    first = write(tmp_path / "monday/0001.txt", "call me on 07700 900123")
+    second = write(tmp_path / "tuesday/0001.txt", "call me on 07700 900456")
+    index = build(qindex.read(first))
+    index.add(qindex.read(second), replace=True)
+    assert list(texts(index)) == ["0001", "tuesday/0001"]
+
+
+@pytest.mark.parametrize(
+    ("change", "calls"),
+    [
+        ({"metadata": {"Customer ID": 88}}, 2),
+        ({"group": "other"}, 2),
+        ({"metadata": {"Customer ID": "77.0", "line": 4}, "group": None}, 1),
+    ],
+)
+def test_another_customers_file_is_not_the_moved_one(build, tmp_path, change, calls):
+    (first,) = qindex.read(write(tmp_path / "monday/0001.txt", "call me back"))
+    first = replace(first, metadata={"customer_id": 77}, group="one")
+    index = build([first])
+    (tmp_path / "monday/0001.txt").unlink()
+    index.add(replace(first, source=f"{tmp_path}/tuesday/0001", **change), replace=True)
+    assert len(index) == calls
+
+
+def test_a_rename_takes_the_spelling_of_a_theme_that_stays(build):
+    index = build([call("1", "a day ticket", "fares"), call("2", "which way", "routes")])
+    index.relabel(themes={"routes": "Fares"})
+    assert index.themes == ["fares"]
+    index.relabel(themes={"fares": "Fares"})
+    assert index.themes == ["Fares"]
 
 
 def test_a_label_for_another_folders_file_is_refused(run, tmp_path):
