@@ -74,7 +74,7 @@ class QuaternionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         classes, themes, counts = np.unique(targets, return_inverse=True, return_counts=True)
         # Ties are broken by id, so zero-padding makes that the order of position.
         numbered = (
-            replace(call, id=f"{position:09}", label=f"{theme:09}")
+            replace(call, id=f"{position:09}", label=f"{theme:09}", other_labels=())
             for position, (call, theme) in enumerate(zip(calls, themes.tolist(), strict=True))
         )
         chosen = {name: value for name in _SETTINGS if (value := getattr(self, name)) is not None}

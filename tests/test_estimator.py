@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -55,3 +56,9 @@ def test_numbers_ties_and_texts_without_a_neighbour():
 def test_anything_but_a_column_of_texts_is_refused(fitted, texts):
     with pytest.raises(ValueError, match="text"):
         fitted.predict(texts)
+
+
+def test_only_y_gives_the_labels(fitted, training, night):
+    calls = [replace(call, other_labels=("other",)) for call in training]
+    model = QuaternionClassifier().fit(calls, [call.label for call in calls])
+    np.testing.assert_array_equal(model.predict_proba(night), fitted.predict_proba(night))
