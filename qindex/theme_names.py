@@ -15,15 +15,18 @@ _SENTENCE_WORDS = 8
 _SERIAL = re.compile(r"\d+|(?<=\w )(?:[a-rt-z]|[ivx]{2,4})\b")
 _DOUBT = (
     r"maybe|probably|possibly|unsure|not sure|unclear|no idea|don t know|dunno|idk|tbd|tbc|todo"
-    r"|i think|should be|peut etre|pas sure?|je (?:ne )?sais pas|a verifier|a revoir|a voir"
+    r"|i think|i guess|should be|peut etre|pas sure?|je (?:ne )?sais pas|a verifier|a revoir|a voir"
 )
 _VERDICT = (
     r"ok|okay|k|yes|y|no|n|x+|true|false|correct|incorrect|right|wrong|good|bad|fine|agreed?|same"
     r"|ditto|done|check|checked|skip|skipped|ignore|delete|remove|duplicate|none|n a|unknown"
     r"|looks \w+|(?:see|as) (?:above|below|predicted)|ask [a-z]+ about .*"
+    r"|no changes?|unchanged|keep|(?:leave )?as is"
     r"|oui|non|vrai|faux|idem|bon|vu|d accord"
 )
 _NOTE = re.compile(rf"(?:(?:{_VERDICT}) ?)+|(?:.* )?(?:{_DOUBT})(?: .*)?")
+# What sets a remark apart from a theme: "fares - check", "fares (wrong)".
+_REMARK_BREAK = re.compile(r"\s[-–—]+\s|[(\[,;:]")
 
 
 def check_new_themes(new: Iterable[str], known: Iterable[str]) -> None:
@@ -31,7 +34,7 @@ def check_new_themes(new: Iterable[str], known: Iterable[str]) -> None:
 
     A label is suspect if it looks like a note ("?", "ok", "not sure"), or if it is a letter or two
     away from another theme ("Hotel" beside "Hotels"). Themes that differ in a number or a serial
-    letter ("line 4" and "line 5") are distinct.
+    letter ("line 4" and "line 5") are distinct. A bare number is a note, unless some theme is one.
 
     Args:
         new: the labels about to be stored. Those that name a known theme pass.
@@ -48,11 +51,12 @@ def check_new_themes(new: Iterable[str], known: Iterable[str]) -> None:
         return
     themes = _Themes(known)
     longest = max((len(_words(theme).split()) for theme in known), default=0)
+    allows_numbers = not known or any(map(_is_number, known))
     problems = []
     for label in labels.values():
         if similar := themes.most_like(label):
             problems.append(f"{label!r} resembles {similar!r}")
-        elif _is_note(label, longest):
+        elif _is_note(label, longest) or (_is_number(label) and not allows_numbers):
             problems.append(f"{label!r} looks like a note")
         else:
             themes.add(label)
@@ -92,9 +96,14 @@ class _Themes:
         for other in get_close_matches(words, series, n=5, cutoff=0.7):
             if _is_typo(words, other):
                 return series[other]
-        # A known theme with a remark after it, as in "Hotels - ok".
-        name, _, remark = words.rpartition(" ")
-        return series.get(name) if re.fullmatch("ok|yes|correct|wrong", remark) else None
+        return self._remarked_on(label)
+
+    def _remarked_on(self, label: str) -> str | None:
+        """The theme in a label such as "OK - Hotels", "Hotels (check)" or "Hotels ok"."""
+        parts = map(_words, _REMARK_BREAK.split(label))
+        name = " ".join(part for part in parts if part and not _NOTE.fullmatch(part))
+        name = re.sub("^(?:ok|yes) | (?:ok|yes|correct|wrong)$", "", name)
+        return self._by_serial[_serial(name)].get(name)
 
 
 def _words(label: str) -> str:
@@ -105,7 +114,8 @@ def _words(label: str) -> str:
 
 
 def _sorted_words(words: str) -> str:
-    return " ".join(sorted(words.split()))
+    """Without "and", which is also written as punctuation: "lost & found", "lost/found"."""
+    return " ".join(sorted(word for word in words.split() if word not in ("and", "et")))
 
 
 def _serial(words: str) -> tuple[str, ...]:
@@ -117,8 +127,14 @@ def _is_typo(words: str, other: str) -> bool:
     shared = set(words.split()) & set(other.split())
     a, b = ("".join(w for w in text.split() if w not in shared) for text in (words, other))
     length = max(len(a), len(b))
+    if length >= 5 and sorted(a.removesuffix("s")) == sorted(b.removesuffix("s")):
+        return True  # swapped letters, in the singular or the plural
     matched = sum(block.size for block in SequenceMatcher(None, a, b).get_matching_blocks())
     return length - matched <= (2 if length >= 8 else 1 if length >= 4 or shared else 0)
+
+
+def _is_number(label: str) -> bool:
+    return _words(label).replace(" ", "").isdecimal()
 
 
 def _is_note(label: str, longest_theme: int) -> bool:
