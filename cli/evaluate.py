@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import qindex
+from qindex.errors import UsageError
 
 from .cluster import Cluster, open_index
 from .inputs import Columns, Encoding, Labels, SkipBad, reading
@@ -44,6 +45,8 @@ def evaluate(
     """Measure an index's accuracy and speed, with exact search beside approximate."""
     if report:
         check_page(report, [path, labels, *(test or [])])
+        if report.suffix.lower() not in (".html", ".htm", ""):
+            raise UsageError(f"{report}: end the name in .html")
     index = open_index(context, path, cluster)
     with reading(
         test or [], labels=labels, columns=columns, encoding=encoding, skip_bad=skip_bad

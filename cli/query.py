@@ -156,13 +156,15 @@ def query(
                 )
             )
         calls = chain(read or [], qindex.as_calls(texts or []))
+        stored = prepared.answer_stored(ids or [])
         if sheet is None:
             new = _answers(prepared, calls, live=live)
         else:
             asked, kept = tee(calls)
             answers = _answers(prepared, asked, live=live)
             new = _reviewed(index, kept, answers, sheet, is_awaited=live and output is None)
-        results: Iterator[Result] = chain(new, prepared.answer_stored(ids or []))
+            stored = _put_on_sheet(index.calls(ids or []), stored, sheet)
+        results: Iterator[Result] = chain(new, stored)
         if read and (output or review):
             results = _only_if_whole(results, read)
         first = list(islice(results, 1))
@@ -216,6 +218,14 @@ def _answers(
     prepared: "qindex.PreparedQuery", calls: Iterable["Call"], *, live: bool
 ) -> Iterator["Result"]:
     return (prepared.answer_batch([call])[0] for call in calls) if live else prepared.answer(calls)
+
+
+def _put_on_sheet(
+    calls: Iterable["Call"], results: Iterable["Result"], sheet: "ReviewSheet"
+) -> Iterator["Result"]:
+    for call, result in zip(calls, results, strict=True):
+        sheet.add(call, result)
+        yield result
 
 
 def _reviewed(

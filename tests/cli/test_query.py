@@ -204,3 +204,10 @@ def test_other_files_are_not_results(tmp_path, content):
     (tmp_path / "file").write_text(content, errors="surrogateescape")
     with pytest.raises(InputError, match="record 1: is not a result"):
         list(read_results(tmp_path / "file"))
+
+
+def test_a_stored_call_that_needs_review_goes_on_the_sheet(folder, run, index):
+    id_ = next(index.calls()).id
+    printed = run("query", "calls.h5", "--id", id_, "--review-rate", 1, "--review", "sheet.csv")
+    assert "1 call to review" in printed.err
+    assert id_ in Path("sheet.csv").read_text("utf-8")

@@ -102,3 +102,16 @@ def test_a_test_file_that_is_nearly_the_whole_index_is_not_scored_against_the_re
     calls = list(sample_calls(150))
     evaluation = qindex.evaluate(qindex.build(calls), calls[:145])
     assert (evaluation.calls, evaluation.left_in_index, evaluation.indexed_calls) == (29, 116, 121)
+
+
+def test_test_labels_are_spelled_as_the_index_spells_them():
+    index, test = qindex.build(sample_calls(150)), list(sample_calls(40, seed=1))
+    shouted = qindex.evaluate(index, [replace(call, label=call.label.upper()) for call in test])
+    assert shouted.exact.themes == qindex.evaluate(index, test).exact.themes
+    assert shouted.unknown_themes == []
+
+
+def test_a_report_is_not_written_under_a_tables_name(run, tmp_path):
+    qindex.build(sample_calls(20)).save(tmp_path / "calls.h5")
+    printed = run("evaluate", tmp_path / "calls.h5", "--report", tmp_path / "a.csv", code=2)
+    assert "end the name in .html" in printed.err
