@@ -3,11 +3,14 @@
 import errno
 import os
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import TextIO
+
+__all__ = ["open_output"]
 
 
 @contextmanager
@@ -39,7 +42,10 @@ def open_output(path: str | PathLike[str], *, encoding: str = "utf-8") -> Iterat
     try:
         with open(partial, "x", encoding=encoding, newline="", opener=create) as file:
             if replaces:
-                _copy_permissions(target, partial)
+                try:
+                    copy_access(target, partial)
+                except PermissionError:  # keep all but the group's rights
+                    partial.chmod(target.stat().st_mode & 0o707)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -59,11 +65,20 @@ def _is_stream(path: Path) -> bool:
     return is_descriptor or (path.exists() and not path.is_file())
 
 
-def _copy_permissions(source: Path, copy: Path) -> None:
-    shutil.copymode(source, copy)
+def copy_access(source: Path, draft: Path) -> None:
+    """Give `draft` the owner, group and permissions of `source`.
+
+    Raises:
+        PermissionError: the group's rights would pass to another group.
+    """
     status = source.stat()
-    if copy.stat().st_gid != status.st_gid:
-        try:
-            os.chown(copy, -1, status.st_gid)
-        except OSError:  # the group's rights must not pass to another group
-            copy.chmod(status.st_mode & 0o707)
+    if os.name == "posix":
+        # Set the group and the owner separately, because only root may change the owner.
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(draft, owner, group)
+    group_matters = (status.st_mode >> 3 ^ status.st_mode) & stat.S_IRWXO
+    if group_matters and draft.stat().st_gid != status.st_gid:
+        raise PermissionError("only a member of its group can keep its permissions")
+    shutil.copystat(source, draft)  # copies the mode and the ACLs
+    os.utime(draft)

@@ -138,17 +138,6 @@ def distinct_rows(digests: U64) -> I64:
     return np.sort(np.unique(digests, return_index=True)[1])
 
 
-def rows_sharing_key(keys: U64, rows: I64, order: I64 | None = None) -> list[I64]:
-    """For each of `rows`, every row with its key, itself included.
-
-    Pass `order = np.argsort(keys)` to save sorting again on each call.
-    """
-    order = np.argsort(keys) if order is None else order
-    starts = np.searchsorted(keys, keys[rows], "left", order)
-    stops = np.searchsorted(keys, keys[rows], "right", order)
-    return [order[start:stop] for start, stop in zip(starts, stops, strict=True)]
-
-
 def folds(
     calls: Splittable, seed: int, max_training: int, max_held_out: int, *, reverse: bool = False
 ) -> Iterator[Fold]:

@@ -3,6 +3,7 @@
 import re
 
 from rich.console import Console
+from rich.text import Text
 
 # Markup is off: a transcript's "[/noise]" is text. Style with rich.text.Text instead.
 out = Console(markup=False, emoji=False, highlight=False)
@@ -23,3 +24,15 @@ def say(message: object) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def clock(seconds: float) -> str:
+    """Such as 2:05, or 1:02:05."""
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
+
+
+def fitted(text: Text, width: int, *, pad: bool = False) -> Text:
+    text.truncate(width, overflow="ellipsis", pad=pad)
+    return text

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from .console import plain
+from .console import fitted, plain
 
 if TYPE_CHECKING:
     from qindex.results import Explanation, Reason
@@ -31,7 +31,7 @@ def reason_lines(label: str, explanation: "Explanation") -> Iterator[Text]:
             yield _line(f"({name})", _signed(share), style="dim")
     lead = f"over {explanation.rival}" if explanation.rival else "with no rival"
     total = _line("= lead", _signed(explanation.score), style="bold")
-    yield _fitted(total.append(plain(f"  of {label} {lead}"), "not bold"), _WIDTH)
+    yield fitted(total.append(plain(f"  of {label} {lead}"), "not bold"), _WIDTH)
 
 
 def snippet_line(snippet: str, explanation: "Explanation") -> Text:
@@ -40,7 +40,7 @@ def snippet_line(snippet: str, explanation: "Explanation") -> Text:
         Text(plain(word), "" if weighty.isdisjoint(_WORDS.findall(word.lower())) else "bold")
         for word in snippet.split()
     )
-    return _fitted(Text("    “").append(Text(" ").join(words)), _WIDTH - 1).append("”")
+    return fitted(Text("    “").append(Text(" ").join(words)), _WIDTH - 1).append("”")
 
 
 def _reason_line(reason: "Reason", largest: float) -> Text:
@@ -70,11 +70,6 @@ def _line(*cells: str | Text, style: str = "") -> Text:
     line = Text(style=style)
     for cell, width in zip(cells, (_WORD, 0, _BAR, _STRIP, _STRIP, 0), strict=False):
         text = cell if isinstance(cell, Text) else Text(plain(cell))
-        line.append("  ").append(_fitted(text, width, pad=True) if width else text)
+        line.append("  ").append(fitted(text, width, pad=True) if width else text)
     line.rstrip()
-    return _fitted(line, _WIDTH)
-
-
-def _fitted(text: Text, width: int, *, pad: bool = False) -> Text:
-    text.truncate(width, overflow="ellipsis", pad=pad)
-    return text
+    return fitted(line, _WIDTH)

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from qindex.outputs import open_output
 
-from .console import out
+from .console import clock, out
 from .tables import table
 
 if TYPE_CHECKING:
@@ -32,5 +32,4 @@ def _quote(match: "Match") -> str:
     speaker = f"{passage.speaker}: " if passage.speaker else ""
     if passage.start is None:
         return f"{speaker}{passage.text}"
-    minutes, seconds = divmod(int(passage.start), 60)
-    return f"{minutes}:{seconds:02} {speaker}{passage.text}"
+    return f"{clock(passage.start)} {speaker}{passage.text}"

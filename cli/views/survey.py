@@ -7,10 +7,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from .console import out, plain
+from .console import clock, out, plain
 
 if TYPE_CHECKING:
-    from qindex.calls import Call
+    from qindex.calls import Call, Turn
     from qindex.readers import Reading
     from qindex.readers.survey import Survey
 
@@ -60,15 +60,14 @@ def _call(call: "Call") -> list[Sequence[str]]:
     facts = {"place": call.place, "id": call.id, "label": ", ".join(call.labels)}
     facts["group"] = call.group or ""
     facts["metadata"] = ", ".join(f"{name} = {value}" for name, value in call.metadata.items())
-    turns = [
-        (f"{_clock(turn.start)}{turn.speaker or '?'}:", _clipped(turn.text)) for turn in call.turns
-    ]
+    turns = [(_heading(turn), _clipped(turn.text)) for turn in call.turns]
     rows = [(name, _clipped(value)) for name, value in facts.items() if value]
     return [*rows, *_first(turns, _SHOWN_TURNS)]
 
 
-def _clock(seconds: float | None) -> str:
-    return "" if seconds is None else f"{seconds // 60:.0f}:{int(seconds % 60):02} "
+def _heading(turn: "Turn") -> str:
+    speaker = f"{turn.speaker or '?'}:"
+    return speaker if turn.start is None else f"{clock(turn.start)} {speaker}"
 
 
 def _clipped(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len
 from rich.text import Text
 
-from .console import plain
+from .console import clock, fitted, plain
 
 if TYPE_CHECKING:
     from qindex.results import Span, ThemeSpans
@@ -24,11 +24,11 @@ def timeline_lines(themes: Sequence["ThemeSpans"]) -> Iterator[Text]:
     width = min(max((cell_len(plain(theme.label)) for theme in themes), default=0), _LABEL)
     for theme, colour in zip(themes, cycle(_COLOURS)):
         for number, span in enumerate(theme.spans):
-            name = _fitted(Text("" if number else plain(theme.label), colour), width, pad=True)
+            name = fitted(Text("" if number else plain(theme.label), colour), width, pad=True)
             line = Text("  ").join([Text(), name, _bar(span, words, colour)])
-            yield _fitted(line.append(f"  {_place(span, has_turns)}"), _WIDTH)
+            yield fitted(line.append(f"  {_place(span, has_turns)}"), _WIDTH)
             if span.quote:
-                yield _fitted(Text(f"    “{plain(span.quote)}"), _WIDTH - 1).append("”")
+                yield fitted(Text(f"    “{plain(span.quote)}"), _WIDTH - 1).append("”")
 
 
 def _bar(span: "Span", words: int, colour: str) -> Text:
@@ -49,15 +49,3 @@ def _place(span: "Span", has_turns: bool) -> str:
     if span.start is None:
         return place
     return f"{place}  {clock(span.start)}–{'' if span.end is None else clock(span.end)}"
-
-
-def clock(seconds: float) -> str:
-    """Such as 2:05, or 1:02:05."""
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
-
-
-def _fitted(text: Text, width: int, *, pad: bool = False) -> Text:
-    text.truncate(width, overflow="ellipsis", pad=pad)
-    return text

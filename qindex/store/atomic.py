@@ -1,14 +1,13 @@
 """Replace a file atomically, under a lock that admits one writer at a time."""
 
 import os
-import shutil
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from qindex.errors import IndexFileError
+from qindex.outputs import copy_access as copy_access
 from qindex.runtime.progress import step
 
 if TYPE_CHECKING:
@@ -100,20 +99,6 @@ def _check_replaceable(target: Path) -> None:
         raise OSError("it is not an ordinary file")
     if target.exists() and not os.access(target, os.W_OK):
         raise OSError("it is read-only")
-
-
-def copy_access(source: Path, draft: Path) -> None:
-    status = source.stat()
-    if os.name == "posix":
-        # Set the group and the owner separately, because only root may change the owner.
-        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
-            with suppress(OSError):
-                os.chown(draft, owner, group)
-    group_matters = (status.st_mode >> 3 ^ status.st_mode) & stat.S_IRWXO
-    if group_matters and draft.stat().st_gid != status.st_gid:
-        raise OSError("only a member of its group can keep its permissions")
-    shutil.copystat(source, draft)  # copies the mode and the ACLs
-    os.utime(draft)
 
 
 def sync_folder(folder: Path) -> None:
