@@ -154,7 +154,7 @@ _DICTATED = re.compile(
     | \d{{4}}(?:\ \d{{4}}){{4,}}                    # with groups said twice
     | 0(?:\ ?\d){{9,10}}                            # a phone number
     | (?:1\ )?\d{{3}}\ \d{{3}}\ \d\d\ ?\d\d
-    | \d\d?(?:\ \d\d?){{6,}}                        # digit by digit
+    | \d\d?(?:\ \d\d?){{7,}}                        # digit by digit
     | (?!.*{_YEAR})\d{{4}}\ \d{{4}}\ \d{{4}}
     """,
     re.VERBOSE,
