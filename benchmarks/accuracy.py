@@ -100,10 +100,10 @@ def ablation(condition: str, split: str) -> Column:
     voters, scores = fused.voters(queries, settings.k), queries.scores()
     unordered = no_angle.voters(no_angle.encode(whole), settings.k)
     votes = {
-        "default": fused.poll(voters, scores),
-        "the vote alone": fused.poll(voters, None),
-        "the linear model alone": fused.poll(voters, scores, settings.changed(blend=1)),
-        "no quaternion angle": no_angle.poll(unordered, scores, settings),
+        "default": fused.vote(voters, scores),
+        "the vote alone": fused.vote(voters, None),
+        "the linear model alone": fused.vote(voters, scores, settings.changed(blend=1)),
+        "no quaternion angle": no_angle.vote(unordered, scores, settings),
         "each query as one turn": fused.classify(fused.encode(flat)),
     }
     labels = np.array([call.label for call in calls], object)

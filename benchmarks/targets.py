@@ -71,7 +71,7 @@ def targets(results: Results) -> Iterator[Target]:
     yield Target("qindex query's time, over that at 10,000 calls", MILLION, growth, at_most=1.5)
     private = _amount("memory.private_bytes", 1e9)
     yield Target("a query's private memory, GB", MILLION, private, at_most=0.5)
-    filtering = _ratio("filtered.with_seconds", "filtered.without_seconds")
+    filtering = _ratio("filtered.with_second_theme", "filtered.without_seconds")
     yield Target("a filtered query's time, over a plain one", "selfdialogue", filtering, at_most=2)
     for job in ("build", "change"):
         peak = _amount(f"{job}.peak_bytes", 1e9)

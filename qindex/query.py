@@ -34,8 +34,8 @@ from qindex.search.searcher import TopK
 from qindex.search.topk import Work
 from qindex.shard_search import Hits, OpenShard, ShardQuery, ShardResults
 from qindex.spans.openings import Openings, fit_openings
-from qindex.spans.segmentation import Leaders
-from qindex.spans.timeline import with_seconds, with_spans
+from qindex.spans.segmentation import TopThemes
+from qindex.spans.timeline import with_second_theme, with_spans
 from qindex.store.commit import Commit, ShardRef
 from qindex.text.transcripts import Transcripts
 
@@ -260,15 +260,17 @@ class PreparedQuery:
             heard = zip(results, calls, strict=True)
             results = [structs.replace(result, turns=len(call.turns)) for result, call in heard]
         # With a filter, use `shares`, because `totals` includes themes that the filter excludes.
-        leaders = Leaders.of_vote(vote.shares if self.is_filtered else vote.totals, vote.winners)
+        top_themes = TopThemes.of_vote(
+            vote.shares if self.is_filtered else vote.totals, vote.winners
+        )
         if not self.spans:
-            return with_seconds(results, model, transcripts, leaders)
+            return with_second_theme(results, model, transcripts, top_themes)
         return with_spans(
             results,
             calls,
             model,
             transcripts,
-            leaders,
+            top_themes,
             classify=lambda parts, of: self._score_parts(parts, row_filter.for_queries(of)),
             quote=self.explain,
         )
@@ -292,7 +294,7 @@ class PreparedQuery:
         queries = Queries.encode(parts, model)
         near = self._neighbours(queries, row_filter)
         settings = queries.vote_settings(self.settings)
-        vote = near.calls.poll(near.voters.first(settings.k), scores, settings)
+        vote = near.calls.vote(near.voters.first(settings.k), scores, settings)
         return among_voters(vote).shares if self.is_filtered else vote.totals
 
 

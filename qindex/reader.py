@@ -14,7 +14,7 @@ from qindex.classify.model import number_themes
 from qindex.classify.sampling import TRAINING_SEED, training_rows
 from qindex.corpus import CallLabels, Corpus, Record, unknown_ids
 from qindex.distributed.executor import Executor, Remote
-from qindex.filters.conditions import Where, matching, parse, resolve, survey
+from qindex.filters.conditions import Where, column_facts, matching, parse, resolve
 from qindex.quaternions.term_stats import add_term_stats
 from qindex.runtime.arrays import F64, I64, U64, Bools, offsets_of
 from qindex.runtime.progress import track
@@ -100,7 +100,7 @@ class IndexReader:
     def matching(self, where: Where) -> Bools:
         """Which rows meet every condition."""
         conditions = parse(where)
-        tests = resolve(conditions, list(self.map(survey, shared=(conditions,))))
+        tests = resolve(conditions, list(self.map(column_facts, shared=(conditions,))))
         return np.concatenate(list(self.map(matching, shared=(tests,))))
 
     def deleting(self, deleted: Bools) -> list[Shard]:

@@ -16,8 +16,8 @@ import msgspec
 
 from qindex.calls import Call
 from qindex.errors import IndexFileError
+from qindex.outputs import copy_access
 from qindex.results import Result
-from qindex.store.atomic import copy_access
 
 Kind = Literal["upload", "audit"]
 

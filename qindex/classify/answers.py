@@ -76,7 +76,7 @@ def answer(
     voters = voters.within(options.max_distance)
     shown = nearest.within(options.max_distance).first(options.top)
     scores = queries.scores()
-    vote = calibrated = classifier.poll(voters.first(settings.k), scores, settings)
+    vote = calibrated = classifier.vote(voters.first(settings.k), scores, settings)
     if scores is not None and options.is_filtered:
         vote = among_voters(vote)  # the scorer knows themes that the conditions exclude
 
@@ -87,7 +87,7 @@ def answer(
         # Confidence was calibrated with the index's own k and vote rule, so it judges that vote.
         if (settings.k, settings.vote) != (model.settings.k, model.settings.vote):
             own = model.settings.changed(blend=settings.blend)
-            calibrated = classifier.poll(voters.first(own.k), scores, own)
+            calibrated = classifier.vote(voters.first(own.k), scores, own)
         features = confidence_features(classifier, queries, calibrated)
         confidences = carried_over(confidence.predict(features), calibrated, vote).tolist()
         reasons = confidence.reasons(features)

@@ -21,7 +21,7 @@ from qindex.search.hybrid import (
     dense_gram_matrices,
     dense_similarities,
 )
-from qindex.search.overlap import overlaps, witnesses
+from qindex.search.overlap import overlaps, shared_term_counts
 from qindex.search.row_filter import NO_FILTER, RowFilter
 from qindex.search.searcher import Searcher, TopK
 from qindex.settings import Settings
@@ -101,12 +101,12 @@ class Neighbourhood:
     def encode(self, transcripts: Transcripts, embeddings: F16 | None = None) -> Queries:
         return Queries.encode(transcripts, self.model, embeddings)
 
-    def poll(self, voters: TopK, scores: F64 | None, settings: Settings | None = None) -> Vote:
+    def vote(self, voters: TopK, scores: F64 | None, settings: Settings | None = None) -> Vote:
         """Let the voters choose a theme, together with the model's `scores` if it has any."""
         settings = settings or self.model.settings
-        return self.decide(voters, self.says(voters, settings), scores, settings.blend)
+        return self.decide(voters, self.voter_weights(voters, settings), scores, settings.blend)
 
-    def says(self, voters: TopK, settings: Settings) -> F64:
+    def voter_weights(self, voters: TopK, settings: Settings) -> F64:
         return voter_weights(voters, settings, partial(self._gram_matrices, settings))
 
     def _gram_matrices(self, settings: Settings, rows: I64) -> F64:
@@ -115,9 +115,9 @@ class Neighbourhood:
             return by_words
         return (1 - weight) * by_words + weight * dense_gram_matrices(self.calls.embeddings, rows)
 
-    def decide(self, voters: TopK, says: F64, scores: F64 | None, blend: float) -> Vote:
+    def decide(self, voters: TopK, weights: F64, scores: F64 | None, blend: float) -> Vote:
         labels = self.theme_table[voters.rows]
-        return decide(voters, labels, says, scores, blend, len(self.model.themes))
+        return decide(voters, labels, weights, scores, blend, len(self.model.themes))
 
     def overlaps(self, queries: Queries, rows: I64) -> F64:
         """How much each query has in common with its row, from 0 to 1. Row -1 gives 0."""
@@ -133,18 +133,18 @@ class Neighbourhood:
         embeddings, weight = queries.dense
         return weight * dense_similarities(self.calls.embeddings, embeddings, rows)
 
-    def witnesses(self, queries: Queries, rows: I64) -> U8:
+    def shared_term_counts(self, queries: Queries, rows: I64) -> U8:
         """For each entry of the queries' quaternions, how many of its query's `rows` have the term.
 
         `rows` has shape (queries, n), and may hold -1.
         """
         asked = queries.quaternions
         terms = self.model.vocabulary.look_up(asked.terms)[0][asked.term]
-        return witnesses(self.weighted, asked.offsets, terms, rows)
+        return shared_term_counts(self.weighted, asked.offsets, terms, rows)
 
-    def labels(self, poll: Vote) -> list[str | None]:
+    def labels(self, vote: Vote) -> list[str | None]:
         names = [*self.model.themes, None]
-        return [names[winner] for winner in poll.winners.tolist()]
+        return [names[winner] for winner in vote.winners.tolist()]
 
 
 class Classifier(Neighbourhood):
@@ -188,4 +188,4 @@ class Classifier(Neighbourhood):
 
     def classify(self, queries: Queries, voters: TopK | None = None) -> Vote:
         voters = voters or self.voters(queries, self.model.settings.k)
-        return self.poll(voters, queries.scores(), queries.vote_settings(self.model.settings))
+        return self.vote(voters, queries.scores(), queries.vote_settings(self.model.settings))

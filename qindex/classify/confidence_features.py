@@ -10,7 +10,7 @@ from qindex.classify.vote import Vote, add_up, shares_of
 from qindex.runtime.arrays import F64, rows_of
 
 _NEAREST_VOTERS = 9
-_ENOUGH_WITNESSES = 2
+_FULL_SUPPORT_VOTERS = 2
 # IDF grows with the index. A cap makes it read alike in a sample and in the whole.
 _MAX_IDF = math.log(1000)
 
@@ -56,8 +56,12 @@ def confidence_features(classifier: Neighbourhood, queries: Queries, vote: Vote)
         return np.asarray(np.bincount(rows, values * weights, len(calls)) / whole)
 
     nearest = vote.voters.rows[:, :_NEAREST_VOTERS]
-    backers = np.where(vote.themes[:, :_NEAREST_VOTERS] == vote.winners[:, None], nearest, -1)
-    supported = np.minimum(classifier.witnesses(queries, backers) / _ENOUGH_WITNESSES, 1)
+    winners_voters = np.where(
+        vote.themes[:, :_NEAREST_VOTERS] == vote.winners[:, None], nearest, -1
+    )
+    supported = np.minimum(
+        classifier.shared_term_counts(queries, winners_voters) / _FULL_SUPPORT_VOTERS, 1
+    )
 
     winners = np.arange(len(calls)), vote.winners
     leads = vote.totals[winners][:, None] - vote.totals
@@ -72,7 +76,7 @@ def confidence_features(classifier: Neighbourhood, queries: Queries, vote: Vote)
         boost=boosts[vote.winners],
         lead_over_rare=((leads.clip(0) + 0.1) / np.sqrt(boosts + 1e-9)).min(axis=1).clip(max=100),
         overlap=classifier.overlaps(queries, nearest[:, 0].copy()),
-        support=mean(supported, model.vocabulary.merits[numbers]),
+        support=mean(supported, model.vocabulary.idf_gini[numbers]),
         rarity=mean(np.minimum(model.vocabulary.idf[numbers], _MAX_IDF), np.ones(len(rows))),
         words=np.diff(queries.transcripts.offsets).astype(np.float64),
     )

@@ -21,10 +21,10 @@ _NEGLIGIBLE = 1e-9
 
 
 def explain(
-    classifier: Neighbourhood, query: Queries, poll: Vote, listed: I64, settings: Settings
+    classifier: Neighbourhood, query: Queries, vote: Vote, listed: I64, settings: Settings
 ) -> Explanation | None:
-    """Explain one query's poll, and quote its `listed` neighbours. None if it has none."""
-    winner, shares = int(poll.winners[0]), poll.shares[0]
+    """Explain one query's vote, and quote its `listed` neighbours. None if it has none."""
+    winner, shares = int(vote.winners[0]), vote.shares[0]
     listed = listed[listed >= 0]
     if winner < 0 and not len(listed):
         return None
@@ -39,8 +39,8 @@ def explain(
     if rival is not None:
         lead[rival] = -1
     score, credits = float(lead @ shares), Credits()
-    if (total := poll.totals[0][winner]) > 0:
-        credits = credit_terms(classifier, query, poll, lead * shares[winner] / total, settings)
+    if (total := vote.totals[0][winner]) > 0:
+        credits = credit_terms(classifier, query, vote, lead * shares[winner] / total, settings)
     meaning = credits.get(MEANING, 0.0)
     baseline = credits.pop(None, 0.0) + credits.pop(MEANING, 0.0) if credits else score
 
@@ -48,7 +48,7 @@ def explain(
         ((word, share) for word, share in credits.items() if word and abs(share) > _NEGLIGIBLE),
         key=lambda pair: (-round(abs(pair[1]), 9), pair[0]),
     )
-    reasons = _reasons(classifier, query, poll, rival, dict(ranked[:_REASONS]))
+    reasons = _reasons(classifier, query, vote, rival, dict(ranked[:_REASONS]))
     return Explanation(
         rival=None if rival is None else classifier.model.themes[rival],
         score=score,
@@ -63,19 +63,19 @@ def explain(
 def _reasons(
     classifier: Neighbourhood,
     query: Queries,
-    poll: Vote,
+    vote: Vote,
     rival: int | None,
     shares: Mapping[str, float],
 ) -> list[Reason]:
     """Set each word beside the nearest voter that said it, for the theme that the word favours."""
-    asked, voters = classifier.model.terms(query.transcripts), poll.voters.rows[0]
+    asked, voters = classifier.model.terms(query.transcripts), vote.voters.rows[0]
     voters = voters[voters >= 0]
     terms_of = cache(partial(_stored_terms, classifier))
     terms, similar = likeness(classifier, query, voters)
     has_term = dict(zip(terms, similar > 0, strict=True))
     reasons = []
     for word, share in shares.items():
-        favoured = rival if share < 0 and rival is not None else poll.winners[0]
+        favoured = rival if share < 0 and rival is not None else vote.winners[0]
         has_theme = (classifier.theme_table[voters] == favoured).any(axis=1)
         rows = voters[has_theme & has_term.get(word, False)].tolist()
         witness = classifier.calls.ids[rows[0]] if rows else None

@@ -66,7 +66,7 @@ def choose_weights(settings: Settings, calls: Corpus, unlabelled: F16 | None = N
             for weight in weights:
                 dense = queries.dense._replace(weight=weight)
                 voters = classifier.voters(replace(queries, dense=dense), settings.k)
-                votes = classifier.says(voters, settings.changed(dense_weight=weight))
+                votes = classifier.voter_weights(voters, settings.changed(dense_weight=weight))
                 for spread, blend in product(spreadings, blends):
                     scores = models.get(spread, model).with_dense_scores(word_scores, dense)
                     totals = classifier.decide(voters, votes, scores, blend).totals

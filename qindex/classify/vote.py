@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qindex.runtime.arrays import F64, I64
-from qindex.runtime.threads import over_spans
+from qindex.runtime.threads import over_ranges
 from qindex.search.searcher import TopK
 from qindex.settings import Settings
 
@@ -50,7 +50,7 @@ def voter_weights(voters: TopK, settings: Settings, gram_matrices: Callable[[I64
         weights[start:stop] = np.linalg.solve(matrices, similarities)[..., 0]
 
     at_once = max((1 << 18) // k**2, 1)
-    over_spans(solve, len(weights), min(16, at_once), at_once)
+    over_ranges(solve, len(weights), min(16, at_once), at_once)
     return weights
 
 

@@ -17,7 +17,7 @@ from qindex.options import QueryOptions, Search
 from qindex.results import Audit, Duplicates, Suspect
 from qindex.runtime.arrays import I64
 from qindex.runtime.progress import step
-from qindex.runtime.threads import in_parallel, spans
+from qindex.runtime.threads import in_parallel, split_range
 from qindex.search.row_filter import RowFilter
 from qindex.shard_search import ShardQuery
 
@@ -55,7 +55,7 @@ def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVE
     efforts = searcher.efforts(settings.k, QueryOptions(search=search).search, settings.recall)
     rows = reader.live_rows
     calls = reader.corpus(rows)
-    batches = [np.arange(*span) for span in spans(len(rows), least=256, most=256)]
+    batches = [np.arange(*span) for span in split_range(len(rows), least=256, most=256)]
     suspects, links = list[Suspect](), list(_exact_copies(calls))
 
     names = searcher.model.themes
@@ -73,7 +73,7 @@ def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVE
         neighbour_themes[batch, : nearest_themes.shape[1]] = nearest_themes
         copies = found.nearest.rows[:, :_CANDIDATE_COPIES]
         copies = np.where(copies < 0, -1, rows.searchsorted(copies))
-        suspects = _suspects(own, near.calls, near.calls.poll(near.voters, None))
+        suspects = _suspects(own, near.calls, near.calls.vote(near.voters, None))
         return list(suspects), list(_near_copies(calls, batch, copies, overlap))
 
     with step("Auditing", len(batches)) as advance:

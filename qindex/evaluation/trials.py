@@ -125,7 +125,7 @@ class TrialRunner:
     def _vote(self, settings: Settings) -> "_WeightedVoters":
         search = self._searches.get(settings, ignoring=_VOTE | _SCORER)
         voters = search.voters(settings.k)
-        return _WeightedVoters(voters, search.classifier.says(voters, settings))
+        return _WeightedVoters(voters, search.classifier.voter_weights(voters, settings))
 
     def _score(self, settings: Settings) -> F64 | None:
         model, _ = learn(self._split.training, settings, self._counts.get(_counts_key(settings)))

@@ -1,8 +1,8 @@
 """Parse conditions such as line=4, and find the calls that meet them.
 
 How a condition is read can depend on the whole index: on which columns exist, and on whether its
-text is a stored value. So there are four steps: `parse` the conditions, `survey` each shard for
-those facts, `resolve` the conditions into tests, and find the `matching` rows of each shard.
+text is a stored value. So there are four steps: `parse` the conditions, get the `column_facts`
+of each shard, `resolve` the conditions into tests, and find the `matching` rows of each shard.
 """
 
 import csv
@@ -41,7 +41,7 @@ class Condition(NamedTuple):
     values: tuple[Any, ...] | None = None
 
 
-class Survey(NamedTuple):
+class ColumnFacts(NamedTuple):
     """A shard's metadata columns, and for each condition whether its text is a stored value."""
 
     columns: list[str]
@@ -70,7 +70,7 @@ def parse(where: Where) -> list[Condition]:
     return conditions
 
 
-def survey(shard: Shard, conditions: Sequence[Condition]) -> Survey:
+def column_facts(shard: Shard, conditions: Sequence[Condition]) -> ColumnFacts:
     def is_stored(column: str, text: str) -> bool:
         if "," not in text and ".." not in text and '"' not in text:
             return False  # with no list, range or quotes, the text is unambiguous
@@ -78,11 +78,13 @@ def survey(shard: Shard, conditions: Sequence[Condition]) -> Survey:
         is_known = test.is_metadata or column_key(column) in _OWN_COLUMNS
         return is_known and bool(matching(shard, [test]).any())
 
-    return Survey(shard.metadata.names, [is_stored(each.column, each.text) for each in conditions])
+    return ColumnFacts(
+        shard.metadata.names, [is_stored(each.column, each.text) for each in conditions]
+    )
 
 
-def resolve(conditions: Sequence[Condition], surveys: Sequence[Survey]) -> list[Test]:
-    names = {name for each in surveys for name in each.columns}
+def resolve(conditions: Sequence[Condition], facts: Sequence[ColumnFacts]) -> list[Test]:
+    names = {name for each in facts for name in each.columns}
     keys, tests = set(map(column_key, names)), []
     for at, (column, sign, text, values) in enumerate(conditions):
         test = Test(column, column_key(column) in keys, negated=sign == "!=")
@@ -94,7 +96,7 @@ def resolve(conditions: Sequence[Condition], surveys: Sequence[Survey]) -> list[
             test = test._replace(values=values)
         elif sign in _ORDERS:
             test = test._replace(bounds=(_bound(column, sign, text),))
-        elif any(each.is_stored[at] for each in surveys):
+        elif any(each.is_stored[at] for each in facts):
             # If "Smith, John" is a stored value, match it whole and not as a list of two.
             test = test._replace(values=(text,))
         elif dots and (magnitude(low), magnitude(high)) != (None, None):

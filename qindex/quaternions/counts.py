@@ -19,7 +19,7 @@ from qindex.runtime.arrays import (
     take_rows,
 )
 from qindex.runtime.kernels import inline, kernel
-from qindex.runtime.threads import in_parallel, spans
+from qindex.runtime.threads import in_parallel, split_range
 from qindex.settings import Segments
 from qindex.text.terms import BLANK, Terms
 from qindex.text.transcripts import Transcripts
@@ -146,7 +146,7 @@ def count_terms(transcripts: Transcripts, terms: Terms, segments: Segments) -> Q
         codebook = Codebook.from_counts(table.patterns[:codes])
         return Quaternions(terms.texts, table.offsets, term, code, *codebook)
 
-    pieces = spans(len(transcripts), least=1024, most=4096)
+    pieces = split_range(len(transcripts), least=1024, most=4096)
     if len(pieces) == 1:
         return count_span(pieces[0])
     return Quaternions.join(in_parallel(count_span, pieces))

@@ -13,7 +13,7 @@ from qindex.quaternions.forward import ForwardIndex, code_at, span_of, term_of
 from qindex.quaternions.quantisation import EXACT_LEVELS, LEVEL_BITS
 from qindex.runtime.arrays import F32, F64, I64
 from qindex.runtime.kernels import kernel
-from qindex.runtime.threads import over_spans
+from qindex.runtime.threads import over_ranges
 from qindex.settings import Settings
 from qindex.text.vocabulary import Vocabulary
 
@@ -35,7 +35,7 @@ class Norms(NamedTuple):
         norms = cls(np.ones(forward.size), np.empty(forward.size, np.float32))
         sizes = sizes_of(forward.codebook, settings)
         fill = partial(_fill_norms, forward, weights, sizes, is_normalised(settings), norms)
-        over_spans(fill, forward.size, least=2048, most=65536)
+        over_ranges(fill, forward.size, least=2048, most=65536)
         return norms
 
 

@@ -65,7 +65,7 @@ def _in_pool(
             yield running.popleft().result()
 
 
-def spans(count: int, least: int, most: int) -> list[tuple[int, int]]:
+def split_range(count: int, least: int, most: int) -> list[tuple[int, int]]:
     """Cut range(count) into (start, stop) pieces, a few for each thread, never none."""
     if count <= least:
         return [(0, count)]
@@ -74,10 +74,10 @@ def spans(count: int, least: int, most: int) -> list[tuple[int, int]]:
     return list(pairwise([*range(0, max(count, 1), size), count]))
 
 
-def over_spans(work: Callable[[int, int], object], count: int, least: int, most: int) -> None:
+def over_ranges(work: Callable[[int, int], object], count: int, least: int, most: int) -> None:
     """Call work(start, stop) on all cores, for work that fills arrays in place."""
     if count <= least:
         work(0, count)
         return
-    for _ in in_parallel(lambda span: work(*span), spans(count, least, most)):
+    for _ in in_parallel(lambda span: work(*span), split_range(count, least, most)):
         pass

@@ -12,7 +12,7 @@ from qindex.quaternions.feature_map import sparse_basis
 from qindex.quaternions.vectors import Vectors
 from qindex.runtime.arrays import F32, I64, U8, U32
 from qindex.runtime.progress import track
-from qindex.runtime.threads import in_parallel, spans
+from qindex.runtime.threads import in_parallel, split_range
 from qindex.search.ivfpq import IvfPq
 from qindex.search.list_scan import ListSearchers
 from qindex.search.projection import MappedCalls, Projection
@@ -85,7 +85,7 @@ class Sketches:
             rows = first + np.arange(*span)
             return self.ivfpq.encode(self.projection.sketch(mapped, rows, positions))
 
-        pieces = spans(len(searcher) - first, least=1024, most=4096)
+        pieces = split_range(len(searcher) - first, least=1024, most=4096)
         encoded = track(in_parallel(encode, pieces), "Sketching", len(pieces))
         return Sketches(self.projection, self.ivfpq.with_calls(encoded))
 

@@ -37,9 +37,9 @@ def gram_matrices(stored: WeightedCalls, rows: I64) -> F64:
     """For each query's k rows, the k × k similarities among them. They are 0 for a row of -1."""
     offsets, k = stored.calls.forward.offsets, rows.shape[1]
     most = int(((offsets[rows + 1] - offsets[rows]) * (rows >= 0)).sum(axis=1).max(initial=0))
-    terms, holders, codes = np.empty((3, most + 1), np.uint32)
+    terms, positions, codes = np.empty((3, most + 1), np.uint32)
     cursors = np.zeros(len(stored.weights), np.uint32)
-    lists = _Lists(terms, cursors, holders, codes, np.empty(most))
+    lists = _Lists(terms, cursors, positions, codes, np.empty(most))
     matrices = np.zeros((len(rows), k, k))
     _fill_matrices(stored, rows, lists, np.zeros((k, k)), matrices)
     return matrices
@@ -48,13 +48,13 @@ def gram_matrices(stored: WeightedCalls, rows: I64) -> F64:
 class _Lists(NamedTuple):
     """Posting lists for one query's neighbours, in the order of `terms`. Each ends at its cursor.
 
-    A posting is the neighbour's position (`holders`), its code, and its value in that vector.
+    A posting is the neighbour's position, its code, and its value in that vector.
     `cursors` has an item for every term, and is all 0 between uses.
     """
 
     terms: U32
     cursors: U32
-    holders: U32
+    positions: U32
     codes: U32
     values: F64
 
@@ -75,7 +75,7 @@ def _fill_matrices(
             if measure.normalisation in (UNION, AGREE):
                 for one in range(start, stop):
                     for other in range(start, one + np.uint64(1)):
-                        shared[lists.holders[one], lists.holders[other]] += 1
+                        shared[lists.positions[one], lists.positions[other]] += 1
             start = stop
         for one in range(count):
             for other in range(one + 1):
@@ -102,14 +102,14 @@ def _invert(stored: WeightedCalls, rows: I64, lists: _Lists) -> int:
     start = 0
     for term in lists.terms[:terms]:
         cursors[term], start = start, start + cursors[term]
-    for holder, row in enumerate(rows):
+    for position, row in enumerate(rows):
         scale = calls.scales[row]
         for at in range(*span_of(forward, row)):
             term, code = term_of(forward.entries[at]), code_at(forward, row, at)
             if stored.weights[term] > 0:
                 posting = cursors[term]
                 cursors[term] += 1
-                lists.holders[posting], lists.codes[posting] = holder, code
+                lists.positions[posting], lists.codes[posting] = position, code
                 lists.values[posting] = stored.weights[term] * calls.sizes[code] * scale
     return terms
 
@@ -119,11 +119,11 @@ def _add_pairs(
     stored: WeightedCalls, lists: _Lists, start: np.uint64, stop: np.uint64, totals: F64
 ) -> None:
     """Add one term's products to the lower triangle of `totals`."""
-    holders, codes, values = lists.holders, lists.codes, lists.values
+    positions, codes, values = lists.positions, lists.codes, lists.values
     units = stored.calls.forward.codebook.units
     for one in range(start, stop):
-        sums, value = totals[holders[one]], values[one]
-        sums[holders[one]] += value * value
+        sums, value = totals[positions[one]], values[one]
+        sums[positions[one]] += value * value
         in_table = EXACT_LEVELS if codes[one] < EXACT_LEVELS else 0
         by_level = stored.closeness[codes[one] if in_table else 0]
         for other in range(start, one):
@@ -131,4 +131,4 @@ def _add_pairs(
                 close = by_level[codes[other]]
             else:
                 close = closeness(stored.measure, units[codes[one]], units[codes[other]])
-            sums[holders[other]] += value * values[other] * close
+            sums[positions[other]] += value * values[other] * close

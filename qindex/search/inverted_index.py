@@ -10,7 +10,7 @@ from qindex.quaternions.quantisation import LEVEL_BITS
 from qindex.quaternions.vectors import Vectors
 from qindex.runtime.arrays import F32, F64, I64, U8, U16, U32, aligned_floats, is_ragged, offsets_of
 from qindex.runtime.kernels import kernel
-from qindex.runtime.threads import in_parallel, spans
+from qindex.runtime.threads import in_parallel, split_range
 from qindex.search.select import padded_size
 from qindex.settings import Settings
 
@@ -50,7 +50,7 @@ class Postings(NamedTuple):
         groups = lanes // LANES_PER_GROUP
         pieces = [
             (CALLS_PER_GROUP * start, min(CALLS_PER_GROUP * stop, forward.size))
-            for start, stop in spans(groups, least=16, most=groups)
+            for start, stop in split_range(groups, least=16, most=groups)
         ]
         sizes = sizes_of(forward.codebook, settings).astype(np.float32)
         counts, largest = (

@@ -32,13 +32,13 @@ def term_products(stored: WeightedCalls, query: Vectors, rows: I64) -> tuple[I64
     return table.terms[1:slots].astype(np.int64), products[1:slots]
 
 
-def witnesses(stored: WeightedCalls, offsets: I64, terms: I64, rows: I64) -> U8:
+def shared_term_counts(stored: WeightedCalls, offsets: I64, terms: I64, rows: I64) -> U8:
     """For each term of each query, how many calls in the query's row of `rows` have it too.
 
     Query i has terms[offsets[i]:offsets[i + 1]], where -1 is an unknown one.
     """
     found, counts = np.zeros(len(terms), np.uint8), np.zeros(len(stored.weights) + 1, np.uint8)
-    _count_witnesses(stored.calls.forward, offsets, terms, rows, counts, found)
+    _count_shared_terms(stored.calls.forward, offsets, terms, rows, counts, found)
     return found
 
 
@@ -79,7 +79,7 @@ def _fill_products(
 
 
 @kernel
-def _count_witnesses(
+def _count_shared_terms(
     calls: ForwardIndex, offsets: I64, terms: I64, rows: I64, counts: U8, found: U8
 ) -> None:
     """Only the counts of a query's own terms are zeroed and read. The last is for unknown terms."""

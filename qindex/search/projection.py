@@ -16,7 +16,7 @@ from qindex.quaternions.forward import code_at, span_of, term_of
 from qindex.quaternions.vectors import Vectors
 from qindex.runtime.arrays import F32, F64, I64, U32
 from qindex.runtime.kernels import add_multiple, inline, kernel, simd_inline
-from qindex.runtime.threads import in_parallel, over_spans, thread_count
+from qindex.runtime.threads import in_parallel, over_ranges, thread_count
 from qindex.settings import Segments
 from qindex.text.vocabulary import Vocabulary
 
@@ -104,7 +104,7 @@ class Projection:
             calls = _SparseRows.of(mapped, rows[start:stop], positions, len(matrix))
             _project(calls, matrix, sketches[start:stop])
 
-        over_spans(project, len(rows), least=1024, most=8192)
+        over_ranges(project, len(rows), least=1024, most=8192)
         return sketches
 
     def is_valid(self) -> bool:

@@ -9,7 +9,7 @@ from qindex.quaternions.distance import Measure, distance_of
 from qindex.quaternions.quantisation import closeness_table, upper_bound_table
 from qindex.quaternions.vectors import Vectors
 from qindex.runtime.arrays import F64, I64, Bools
-from qindex.runtime.threads import in_parallel, spans
+from qindex.runtime.threads import in_parallel, split_range
 from qindex.search.inverted_index import (
     ROW_GROUP_BITS,
     VERIFIED,
@@ -164,7 +164,7 @@ class Searcher:
         if count <= least:
             work = fill(np.arange(count), heaps)
         else:
-            pieces = spans(count, least, most=1024)
+            pieces = split_range(count, least, most=1024)
             done = in_parallel(lambda span: fill(np.arange(*span), heaps), pieces)
             work = Work.total(done)
         top = TopK(np.empty(heaps.shape, np.int64), np.empty(heaps.shape))

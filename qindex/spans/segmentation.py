@@ -36,7 +36,7 @@ _MIN_SECOND_RATIO, _MIN_SECOND_STRENGTH = 0.15, 3.0
 _MAX_EMISSIONS = 1 << 23
 
 
-class Leaders(NamedTuple):
+class TopThemes(NamedTuple):
     """The leading themes of each call's vote. The winner is first, and is -1 if there is none.
 
     `ratios` are their scores over the winner's, both counted from the call's background score.
@@ -46,7 +46,7 @@ class Leaders(NamedTuple):
     ratios: F64
 
     @classmethod
-    def of_vote(cls, totals: F64, winners: I64) -> "Leaders":
+    def of_vote(cls, totals: F64, winners: I64) -> "TopThemes":
         """`totals` has shape (calls, themes)."""
         if not totals.shape[1]:
             return cls(winners[:, None], np.zeros((len(winners), 1)))
@@ -76,19 +76,19 @@ class Segmentation(NamedTuple):
 
 
 def segment(
-    model: Model, transcripts: Transcripts, leaders: Leaders, classify: Classify
+    model: Model, transcripts: Transcripts, top_themes: TopThemes, classify: Classify
 ) -> Iterator[Segmentation]:
     """Give a theme to every window of the calls that have a winner, a batch of calls at a time.
 
     A call with one theme keeps its winner.
     """
-    winners = leaders.themes[:, 0]
+    winners = top_themes.themes[:, 0]
     for calls, windows, emissions in _scored(model, transcripts, np.flatnonzero(winners >= 0)):
         states = _propose(emissions, winners[calls])
         scores = _classify_parts(transcripts, windows, emissions, states, classify)
         labels = scores.argmax(axis=2)
-        is_leader = labels[:, :, None] == leaders.themes[calls, None]
-        ratios = (is_leader * leaders.ratios[calls, None]).sum(axis=2)
+        is_leader = labels[:, :, None] == top_themes.themes[calls, None]
+        ratios = (is_leader * top_themes.ratios[calls, None]).sum(axis=2)
         _confirm(emissions, states, scores, labels, ratios)
         single = _count(states) == 1
         labels[single] = winners[calls[single], None]
@@ -97,16 +97,16 @@ def segment(
         yield Segmentation(calls, windows, themes, own - emissions.scores.mean(axis=1))
 
 
-def second_themes(model: Model, transcripts: Transcripts, leaders: Leaders) -> I64:
+def second_themes(model: Model, transcripts: Transcripts, top_themes: TopThemes) -> I64:
     """Each call's second theme, or -1. This is the cheap test that every query runs.
 
     A runner-up in the vote is second if some run of windows speaks for it and against the winner,
     and another run does the opposite. Only calls with a strong runner-up are decoded.
     """
-    seconds = np.full(len(leaders.themes), -1)
-    is_strong = (leaders.ratios[:, 1:] >= _MIN_SECOND_RATIO) & (leaders.themes[:, :1] >= 0)
+    seconds = np.full(len(top_themes.themes), -1)
+    is_strong = (top_themes.ratios[:, 1:] >= _MIN_SECOND_RATIO) & (top_themes.themes[:, :1] >= 0)
     for calls, _, emissions in _scored(model, transcripts, np.flatnonzero(is_strong.any(axis=1))):
-        themes, ratios = leaders.themes[calls], leaders.ratios[calls]
+        themes, ratios = top_themes.themes[calls], top_themes.ratios[calls]
         strengths = np.zeros(themes.shape)
         for place in 1 + np.flatnonzero(is_strong[calls].any(axis=0)):
             gains = state_gains(emissions, themes.take([0, int(place)], axis=1)).min(axis=1)

@@ -13,8 +13,8 @@ from qindex.results import Result, Span, ThemeSpans
 from qindex.runtime.arrays import offsets_of, rows_of
 from qindex.spans.segmentation import (
     Classify,
-    Leaders,
     Segmentation,
+    TopThemes,
     second_themes,
     segment,
 )
@@ -23,14 +23,14 @@ from qindex.text.transcripts import Transcripts
 _QUOTE_WORDS = 14
 
 
-def with_seconds(
-    results: Sequence[Result], model: Model, transcripts: Transcripts, leaders: Leaders
+def with_second_theme(
+    results: Sequence[Result], model: Model, transcripts: Transcripts, top_themes: TopThemes
 ) -> list[Result]:
     """The results, with `second` set where a runner-up of the vote is really discussed."""
     return [
         result if second < 0 else structs.replace(result, second=model.themes[second])
         for result, second in zip(
-            results, second_themes(model, transcripts, leaders).tolist(), strict=True
+            results, second_themes(model, transcripts, top_themes).tolist(), strict=True
         )
     ]
 
@@ -40,7 +40,7 @@ def with_spans(
     calls: Sequence[Call],
     model: Model,
     transcripts: Transcripts,
-    leaders: Leaders,
+    top_themes: TopThemes,
     *,
     classify: Classify,
     quote: bool,
@@ -52,7 +52,7 @@ def with_spans(
         classify: names the parts of a call that seems to have several themes.
     """
     spans: list[dict[str, list[Span]]] = [{} for _ in results]
-    for segmentation in segment(model, transcripts, leaders, classify):
+    for segmentation in segment(model, transcripts, top_themes, classify):
         for run in _runs(segmentation, transcripts):
             span = _span(run, calls[run.call].turns, quote)
             spans[run.call].setdefault(model.themes[run.theme], []).append(span)

@@ -51,14 +51,14 @@ class _Trellis(NamedTuple):
     Attributes:
         totals, entered: for each state, the score of the best path that is in it now, and the
             window at which that path entered it.
-        leaders, leaders_entered: for each window, the state of the best path that ends there, and
-            the window at which that path entered it.
+        best_state, best_state_start: for each window, the state of the best path that ends there,
+            and the window at which that path entered it.
     """
 
     totals: F64
     entered: I64
-    leaders: I64
-    leaders_entered: I64
+    best_state: I64
+    best_state_start: I64
 
     @classmethod
     def sized_for(cls, emissions: Emissions, states: I64) -> "_Trellis":
@@ -84,7 +84,7 @@ def _forward(scores: F32, states: I64, trellis: _Trellis) -> float:
             totals[state] += scores[window, theme]
             if totals[state] > best:
                 best, leader = totals[state], state
-        trellis.leaders[window], trellis.leaders_entered[window] = leader, entered[leader]
+        trellis.best_state[window], trellis.best_state_start[window] = leader, entered[leader]
     return best
 
 
@@ -95,7 +95,7 @@ def _decode(emissions: Emissions, states: I64, trellis: _Trellis, paths: I64) ->
         _forward(emissions.scores[first:stop], states[call], trellis)
         left = stop - first
         while left:
-            state, start = trellis.leaders[left - 1], trellis.leaders_entered[left - 1]
+            state, start = trellis.best_state[left - 1], trellis.best_state_start[left - 1]
             for window in range(start, left):
                 paths[first + window] = state
             left = start

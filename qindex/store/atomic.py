@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from qindex.errors import IndexFileError
-from qindex.outputs import copy_access as copy_access
+from qindex.outputs import copy_access
 from qindex.runtime.progress import step
 
 if TYPE_CHECKING:

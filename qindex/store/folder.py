@@ -16,8 +16,9 @@ from pathlib import Path
 from uuid import uuid4
 
 from qindex.errors import IndexFileError
+from qindex.outputs import copy_access
 from qindex.store import migration, schema
-from qindex.store.atomic import copy_access, discard_draft, locked, reporting_failure, sync_folder
+from qindex.store.atomic import discard_draft, locked, reporting_failure, sync_folder
 from qindex.store.datasets import reporting_damage
 from qindex.store.hdf5 import FORMAT_VERSION, open_file, write_file
 from qindex.store.shard import Shard, ShardFile

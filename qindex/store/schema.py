@@ -156,7 +156,7 @@ MODEL = Group(
         weights=Array("weights", np.float64),
         unknown_weight=Json("unknown_weight", float),
         idf=Array("idf", np.float64),
-        merits=Array("idf_gini", np.float64),
+        idf_gini=Array("idf_gini", np.float64),
     ),
     naive_bayes=Group(
         "naive_bayes",

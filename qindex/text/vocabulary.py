@@ -86,7 +86,7 @@ class TermStats:
 class Vocabulary:
     """The weight of each term (0 if it is left out), and the weight of an unseen term.
 
-    The confidence model uses every term, even those left out. So `idf` and `merits` (IDF × Gini)
+    The confidence model uses every term, even those left out. So `idf` and `idf_gini` (IDF × Gini)
     have an item for each term, followed by one for an unseen term.
     """
 
@@ -94,7 +94,7 @@ class Vocabulary:
     weights: F64
     unknown_weight: float
     idf: F64
-    merits: F64
+    idf_gini: F64
 
     @classmethod
     def fit(cls, stats: TermStats, settings: Settings) -> "Vocabulary":
@@ -107,19 +107,19 @@ class Vocabulary:
 
         # An unseen term gets the expected weight of a term that occurs in one call.
         rarest = math.log(stats.size + 1)
-        merits = np.append(
+        idf_gini = np.append(
             stats.gini(smoothed=True) * stats.idf, (1 + 3 * stats.chance) / 4 * rarest
         )
         if settings.measure == "angle":
             weights, unknown = np.ones(len(kept)), 0.0
         elif settings.measure == "weighted":
-            weights, unknown = np.sqrt(merits[:-1]), math.sqrt(merits[-1])
+            weights, unknown = np.sqrt(idf_gini[:-1]), math.sqrt(idf_gini[-1])
         else:
             weights, unknown = stats.idf, rarest
         if settings.selects_terms:
             unknown = 0.0
         weights = np.where(kept, weights, unknown)
-        return cls(stats.terms, weights, unknown, np.append(stats.idf, rarest), merits)
+        return cls(stats.terms, weights, unknown, np.append(stats.idf, rarest), idf_gini)
 
     @cached_property
     def size(self) -> int:
@@ -144,6 +144,6 @@ class Vocabulary:
     def is_valid(self) -> bool:
         return (
             self.weights.shape == (len(self.terms),)
-            and self.idf.shape == self.merits.shape == (len(self.terms) + 1,)
+            and self.idf.shape == self.idf_gini.shape == (len(self.terms) + 1,)
             and bool(np.isfinite(self.weights).all())
         )

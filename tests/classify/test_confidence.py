@@ -42,15 +42,15 @@ def test_evidence_is_what_its_names_say(train, dev):
     table = confidence_features(classifier, queries, classifier.classify(queries))
     for text, result, line in zip(texts, index.query(texts, top=9), table, strict=True):
         seen, words = ConfidenceFeatures(*line), text.split()
-        backers = [set(stored[n.id]) for n in result.neighbors if n.label == result.label]
-        witnesses = Counter(word for backer in backers for word in backer)
-        merits = {w: reference.idf(w) * float(reference.gini(w, smoothed=True)) for w in words}
-        support = sum(merit * min(witnesses[w] / 2, 1) for w, merit in merits.items())
+        winners_voters = [set(stored[n.id]) for n in result.neighbors if n.label == result.label]
+        witnesses = Counter(word for backer in winners_voters for word in backer)
+        idf_gini = {w: reference.idf(w) * float(reference.gini(w, smoothed=True)) for w in words}
+        support = sum(merit * min(witnesses[w] / 2, 1) for w, merit in idf_gini.items())
         assert seen.share == pytest.approx(result.votes[result.label])
         assert seen.overlap == pytest.approx(1 - result.neighbors[0].distance / np.pi)
-        assert seen.support == pytest.approx(support / sum(merits.values()))
+        assert seen.support == pytest.approx(support / sum(idf_gini.values()))
         assert seen.words == len(words)
-        assert seen.rarity == pytest.approx(np.mean([reference.idf(word) for word in merits]))
+        assert seen.rarity == pytest.approx(np.mean([reference.idf(word) for word in idf_gini]))
 
 
 def test_confidence_is_calibrated(answered):
