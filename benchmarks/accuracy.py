@@ -183,7 +183,10 @@ def cpu_seconds(work: Callable[[], Outcome]) -> tuple[float, Outcome]:
 
 
 def speed(size: str, split: str) -> Column:
-    """On one thread. A number of calls is reached by recombining selfdialogue's."""
+    """On one thread, with the best of three runs of the queries.
+
+    A number of calls is reached by recombining selfdialogue's.
+    """
     training, calls = load("selfdialogue", "train"), load("selfdialogue", split)
     if size != "selfdialogue":
         training = list(
@@ -191,12 +194,12 @@ def speed(size: str, split: str) -> Column:
         )
     qindex.build(training[:500], threads=1).query(calls[:10], threads=1)  # loads the kernels
     building, index = cpu_seconds(lambda: qindex.build(training, threads=1))
-    querying, _ = cpu_seconds(lambda: index.query(calls, threads=1))
     texts, labels = [call.text for call in training], [call.label for call in training]
     baseline = BASELINES["strong-svm"]
     svm = make_pipeline(baseline.vectorizer(), next(baseline.candidates(len(texts))).classifier)
     svm_building, _ = cpu_seconds(lambda: svm.fit(texts, labels))
-    svm_querying, _ = cpu_seconds(lambda: svm.predict([call.text for call in calls]))
+    sides = lambda: index.query(calls, threads=1), lambda: svm.predict([c.text for c in calls])
+    querying, svm_querying = np.min([[cpu_seconds(s)[0] for s in sides] for _ in range(3)], axis=0)
     return {
         "build, s": building,
         "the SVM's build, s": svm_building,

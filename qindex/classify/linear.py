@@ -43,7 +43,7 @@ _EXCERPT_WEIGHT = 0.25
 
 # Chosen on the development splits.
 _SHORTENED_CALLS, _SHORTEST_SHARE = 0.4, 1 / 3
-_TOTAL_BOOST = 2.4
+_TOTAL_BOOST = 2.7
 _MIN_BOOSTED_SIZE = 5  # a smaller theme is boosted as if it had this many calls
 _FULL_BOOST_SCORE = 0.5  # a call gets the whole boosts if its best score reaches this
 
