@@ -29,7 +29,7 @@ def test_it_answers_as_the_index_does(fitted, index, training, night):
 
 def test_it_is_tuned_in_a_pipeline(training):
     texts, labels = [call.text for call in training], [call.label for call in training]
-    pipeline = make_pipeline(FunctionTransformer(np.char.upper), QuaternionClassifier())
+    pipeline = make_pipeline(FunctionTransformer(np.char.upper), QuaternionClassifier("weighted"))
     grid = {"quaternionclassifier__k": np.array([1, 15])}
     search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(texts, labels)
     assert search.best_estimator_[-1].index_.settings.k == 15

@@ -19,6 +19,7 @@ from qindex.runtime.arrays import I64
 from qindex.runtime.progress import step
 from qindex.runtime.threads import in_parallel, split_range
 from qindex.search.row_filter import RowFilter
+from qindex.settings import Settings
 from qindex.shard_search import ShardQuery
 
 DEFAULT_OVERLAP = 0.8
@@ -52,23 +53,25 @@ def audit(index: Index, *, search: Search = "auto", overlap: float = DEFAULT_OVE
         raise UsageError(f"overlap must be above 0 and at most 1, not {overlap}")
     searcher = index.searcher()
     reader, settings = searcher.reader, searcher.model.settings
-    efforts = searcher.efforts(settings.k, QueryOptions(search=search).search, settings.recall)
+    # The neighbours decide alone here, so they need more voters than beside a linear model.
+    k = max(settings.k, Settings().k) if searcher.model.linear else settings.k
+    efforts = searcher.efforts(k, QueryOptions(search=search).search, settings.recall)
     rows = reader.live_rows
     calls = reader.corpus(rows)
     batches = [np.arange(*span) for span in split_range(len(rows), least=256, most=256)]
     suspects, links = list[Suspect](), list(_exact_copies(calls))
 
     names = searcher.model.themes
-    depth = min(theme_audit.NEIGHBOURS, settings.k)
+    depth = min(theme_audit.NEIGHBOURS, k)
     neighbour_themes = np.full((len(rows), depth), -1)
 
     def check(batch: I64) -> tuple[list[Suspect], list[_Link]]:
         own = calls.take(batch)
         queries = Queries.encode(own.transcripts, searcher.model, own.embeddings)
         keys = reader.split_columns.keys
-        query = ShardQuery(queries.vectors, settings.k, settings.k, queries.dense)
+        query = ShardQuery(queries.vectors, k, k, queries.dense)
         found = searcher.search(query, efforts, RowFilter(keys=keys, excluded=keys[rows[batch]]))
-        near = searcher.neighbours(found, 0, settings.k)
+        near = searcher.neighbours(found, 0, k)
         nearest_themes = near.calls.themes[near.voters.rows[:, :depth]]
         neighbour_themes[batch, : nearest_themes.shape[1]] = nearest_themes
         copies = found.nearest.rows[:, :_CANDIDATE_COPIES]

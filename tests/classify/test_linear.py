@@ -169,7 +169,7 @@ def test_a_large_sample_is_bounded_and_keeps_every_rare_theme():
 def test_a_stored_call_is_not_answered_from_its_own_label():
     calls = themed_calls([20] * 2, seed=0)
     calls[0] = replace(calls[0], label="theme 1")
-    by_neighbours = qindex.build(calls, "weighted").query_stored(calls[0].id)[0]
+    by_neighbours = qindex.build(calls, "weighted", k=10).query_stored(calls[0].id)[0]
     result = qindex.build(calls).query_stored(calls[0].id)[0]
     assert result.label == "theme 0"
     assert result.votes == pytest.approx(by_neighbours.votes)

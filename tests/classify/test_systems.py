@@ -83,7 +83,7 @@ def test_a_partly_heard_chunk_scores_by_the_words_found(train):
 
 
 def test_fused_blends_the_vote_with_the_linear_scores(train, dev):
-    index, voting = qindex.build(train, "fused", blend=0.3), qindex.build(train, "weighted")
+    index, voting = qindex.build(train, "fused", blend=0.3), qindex.build(train, "weighted", k=10)
     answers = index.query(dev, search="exact"), voting.query(dev, search="exact")
     for fused, voted, scores in zip(*answers, scores_of(index, dev), strict=True):
         totals = {

@@ -99,8 +99,8 @@ def test_a_build_names_what_is_amiss(folder, run, training):
 
 
 def test_themes_that_the_index_lacks_are_named(folder, run, night, training):
-    write_calls([replace(night[0], label="Fares")], Path("odd.jsonl"))
-    assert "lacks, so scored as wrong: Fares" in run("evaluate", "calls.h5", "odd.jsonl").err
+    write_calls([replace(night[0], label="Refunds")], Path("odd.jsonl"))
+    assert "lacks, so scored as wrong: Refunds" in run("evaluate", "calls.h5", "odd.jsonl").err
     assert "No stored call has" in run("query", "calls.h5", "--text=a", "--where=theme=Fares").err
     Path("table.csv").write_text(f"file,label\naudio/{training[0].id}.wav,parking\n")
     assert "New themes: parking" in run("relabel", "calls.h5", "table.csv").err
