@@ -42,7 +42,7 @@ _MIN_EXCERPT_WORDS = 8
 _EXCERPT_WEIGHT = 0.25
 
 # Chosen on the development splits.
-_SHORTENED_CALLS, _SHORTEST_SHARE = 0.4, 1 / 3
+_SHORTENED_CALLS, _SHORTEST_SHARE = 0.25, 1 / 3
 _TOTAL_BOOST = 2.7
 _MIN_BOOSTED_SIZE = 5  # a smaller theme is boosted as if it had this many calls
 _FULL_BOOST_SCORE = 0.5  # a call gets the whole boosts if its best score reaches this
@@ -77,7 +77,7 @@ class LinearModel:
         shape = len(vectorizer.keys), len(sizes)
         full = softmax.train(rows, themes, weights, shape, training.settings.cost)
         calls, words = len(training.themes), len(training.transcripts.tokens)
-        budget = min(_COEFFICIENTS_PER_WORD * words, calls**2 // 2, _MAX_COEFFICIENTS)
+        budget = min(_COEFFICIENTS_PER_WORD * words, calls**3 // 800, _MAX_COEFFICIENTS)
         pruned = _prune(full, max(budget, _MIN_COEFFICIENTS))
         lengths = np.diff(pruned.offsets)
         largest = float(np.abs(pruned.values).max(initial=1e-9))
