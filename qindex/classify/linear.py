@@ -195,6 +195,9 @@ def rare_theme_boosts(sizes: I64) -> F32:
     sizes = np.maximum(sizes, _MIN_BOOSTED_SIZE)
     # 0 for a theme of a fifth of the typical size or more, and 1 for a hundredth.
     imbalance = np.clip(np.log(typical / sizes / 5) / np.log(20), 0, 1.5)
+    # A theme of only a few calls counts as rare sooner: from a third of the typical size.
+    ramp = np.clip(np.log(typical / sizes / 3) / np.log(4), 0, 1)
+    imbalance = np.maximum(imbalance, 0.7 * ramp * _MIN_BOOSTED_SIZE / sizes)
     rarity = imbalance / np.sqrt(sizes)
     return np.asarray(_TOTAL_BOOST * imbalance * rarity / (0.3 + rarity.sum()), np.float32)
 
