@@ -43,6 +43,7 @@ _EXCERPT_WEIGHT = 0.25
 
 # Chosen on the development splits.
 _SHORTENED_CALLS, _SHORTEST_SHARE = 0.25, 1 / 3
+_SHORT_TEXT_WORDS, _SHORT_TEXT_COST = 20, 2  # short texts gain from a closer fit
 _TOTAL_BOOST = 2.7
 _MIN_BOOSTED_SIZE = 5  # a smaller theme is boosted as if it had this many calls
 _FULL_BOOST_SCORE = 0.5  # a call gets the whole boosts if its best score reaches this
@@ -75,8 +76,9 @@ class LinearModel:
         vectorizer, rows = Vectorizer.fit_transform(transcripts, terms, _length_shares(len(themes)))
         weights = np.where(np.arange(len(themes)) < len(training.themes), 1, _EXCERPT_WEIGHT)
         shape = len(vectorizer.keys), len(sizes)
-        full = softmax.train(rows, themes, weights, shape, training.settings.cost)
         calls, words = len(training.themes), len(training.transcripts.tokens)
+        closer = _SHORT_TEXT_COST if words < _SHORT_TEXT_WORDS * calls else 1
+        full = softmax.train(rows, themes, weights, shape, closer * training.settings.cost)
         budget = min(_COEFFICIENTS_PER_WORD * words, calls**3 // 800, _MAX_COEFFICIENTS)
         pruned = _prune(full, max(budget, _MIN_COEFFICIENTS))
         lengths = np.diff(pruned.offsets)
