@@ -16,9 +16,9 @@ from benchmarks.workloads import Work
 
 Setting = Mapping[str, Any]
 
-HIGHEST_RECALL = 0.99
-FEWEST_QUERIES_PER_SECOND = 200
+FEWEST_QUERIES_PER_SECOND = 50
 REFINEMENTS = 2
+SLACK = 0.85  # a setting is pursued while it has this share of the best speed so far
 
 
 class ApproximatePeer(ABC):
@@ -35,6 +35,7 @@ class ApproximatePeer(ABC):
         self, work: Work, calls: sparse.csr_array, queries: sparse.csr_array, threads: int
     ) -> None:
         self.work, self.calls, self.queries, self.threads = work, calls, queries, threads
+        self._best_speed = 0.0  # of the settings that reach the recall
         self.prepare()
 
     def prepare(self) -> None:  # noqa: B027 (most peers take the vectors as they are)
@@ -72,11 +73,15 @@ class ApproximatePeer(ABC):
 
     def _sweep(self, judge: Judge, build: Setting, search: Setting) -> Iterator[Point]:
         """Rising efforts in a batch. The least that reaches the recall is also timed singly."""
-        enough = {}
-        for effort, point in _climb(partial(self._point, judge, build, search), self.efforts):
+        enough, slowest = {}, SLACK * self._best_speed
+        try_effort = partial(self._point, judge, build, search)
+        for effort, point in _climb(
+            try_effort, self.efforts, max(slowest, FEWEST_QUERIES_PER_SECOND)
+        ):
             yield point
-            if point.recall >= RECALL_TARGET:
+            if point.recall >= RECALL_TARGET and point.queries_per_second >= slowest:
                 enough[effort] = point
+                self._best_speed = max(self._best_speed, point.queries_per_second)
         if enough and self.search_singly:
             point = enough[min(enough)]
             seconds, _ = fastest(partial(self.search_singly, min(enough), **search))
@@ -94,9 +99,12 @@ class ApproximatePeer(ABC):
 
 
 def _climb(
-    try_effort: Callable[[int], Point], efforts: Sequence[int]
+    try_effort: Callable[[int], Point], efforts: Sequence[int], slowest: float
 ) -> Iterator[tuple[int, Point]]:
-    """Raise the effort, then bisect around the recall target, so that no peer pays for excess."""
+    """Raise the effort, then bisect around the recall target, so that no peer pays for excess.
+
+    It gives up below `slowest` queries a second, which leaves time for the other settings.
+    """
     too_low: list[int] = []
     enough: list[int] = []
 
@@ -107,7 +115,7 @@ def _climb(
 
     for effort in efforts:
         yield effort, (point := attempt(effort))
-        if point.recall >= HIGHEST_RECALL or point.queries_per_second < FEWEST_QUERIES_PER_SECOND:
+        if point.recall >= RECALL_TARGET or point.queries_per_second < slowest:
             break
     for _ in range(REFINEMENTS):
         if too_low and enough and min(enough) - max(too_low) > 1:

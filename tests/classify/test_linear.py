@@ -14,6 +14,7 @@ from sklearn.preprocessing import normalize
 
 import qindex
 from qindex import Call, Turn
+from qindex.classify.linear import rare_theme_boosts
 from qindex.classify.sampling import training_rows
 from qindex.classify.vectorizer import Vectorizer
 from qindex.sample import sample_calls
@@ -153,6 +154,25 @@ def test_under_conditions_only_the_themes_of_matching_calls_can_win():
     results = qindex.build(calls).query(themed_calls([10], seed=1), where={"desk": "a"})
     assert {theme for result in results for theme in result.votes} == {"theme 1", "theme 2"}
     assert all(result.status == "review" for result in results)
+
+
+def test_the_words_of_a_call_that_was_cut_short_overrule_its_length():
+    """Theme 1's stored calls are twice as long as theme 0's, and its new ones are not."""
+
+    def in_turns(call, count):
+        return replace(call, turns=[Turn("", word) for word in call.text.split()[:count]])
+
+    shape = {"own_words": 1500, "length": 8}
+    stored = themed_calls([150, 150], 0, **shape)
+    index = qindex.build([in_turns(call, 16 if call.label == "theme 1" else 8) for call in stored])
+    cut_short = [in_turns(call, 8) for call in themed_calls([0, 400], 1, **shape)]
+    assert accuracy(index, cut_short) > 0.5
+
+
+def test_a_theme_of_five_calls_is_boosted_beside_themes_of_sixty():
+    boosts = rare_theme_boosts(np.array([60] * 20 + [20, 5]))
+    assert boosts[:-1].max() == 0
+    assert boosts[-1] > 0.5
 
 
 def test_a_large_sample_is_bounded_and_keeps_every_rare_theme():
