@@ -30,7 +30,7 @@ SIX_LARGE = ("nfl_football", "disney", "star_wars", "beatles", "baseball", "harr
 MAX_CALLS, BATCH_CALLS = 6_000, 3_000
 MIN_LEFT_OUT_CALLS = 20  # in the batch, for a theme to be one that may be left out
 RECOMBINED_WORDS = 130
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+ENCODER = "Xenova/all-MiniLM-L6-v2"
 
 
 @cache
