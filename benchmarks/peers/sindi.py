@@ -19,7 +19,9 @@ class Sindi(ApproximatePeer):
             *((0.6, False), (0.2, False), (0.5, True), (0.1, False)),
         )
     )
-    searches = tuple({"query_prune_ratio": ratio} for ratio in (0.7, 0.8, 0.6, 0.5, 0.9, 0.4, 0.3, 0.2, 0.1))
+    searches = tuple(
+        {"query_prune_ratio": ratio} for ratio in (0.7, 0.8, 0.6, 0.5, 0.9, 0.4, 0.3, 0.2, 0.1)
+    )
     effort_name = "n_candidate"
     efforts = (20, 40, 80, 160, 320, 640)
 

@@ -162,11 +162,11 @@ def test_the_words_of_a_call_that_was_cut_short_overrule_its_length():
     def in_turns(call, count):
         return replace(call, turns=[Turn("", word) for word in call.text.split()[:count]])
 
-    shape = {"own_words": 1500, "length": 8}
+    shape = {"own_words": 60, "length": 8}
     stored = themed_calls([150, 150], 0, **shape)
     index = qindex.build([in_turns(call, 16 if call.label == "theme 1" else 8) for call in stored])
     cut_short = [in_turns(call, 8) for call in themed_calls([0, 400], 1, **shape)]
-    assert accuracy(index, cut_short) > 0.5
+    assert accuracy(index, cut_short) > 0.8
 
 
 def test_a_theme_of_five_calls_is_boosted_beside_themes_of_sixty():
