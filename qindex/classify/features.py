@@ -61,7 +61,8 @@ class _Words(NamedTuple):
     tails: U64
 
 
-def extract(transcripts: Transcripts, terms: Terms) -> Extracted:
+def extract(transcripts: Transcripts, terms: Terms, length_shares: F64 | float = 1.0) -> Extracted:
+    """The length features describe each call as if only this share of it were there."""
     of_terms, words = _term_features(terms.texts)
     tokens = terms.layers[0]
     opening = int(np.minimum(np.diff(transcripts.offsets), _LONG_OPENING).sum())
@@ -76,11 +77,12 @@ def extract(transcripts: Transcripts, terms: Terms) -> Extracted:
         of_tokens,
     )
     used = of_tokens.keys[: of_tokens.offsets[-1]]
-    return Extracted(of_terms, of_tokens._replace(keys=used), length_keys(transcripts))
+    return Extracted(
+        of_terms, of_tokens._replace(keys=used), _length_keys(transcripts, length_shares)
+    )
 
 
-def length_keys(transcripts: Transcripts, shares: F64 | float = 1.0) -> U32:
-    """The features of each call's length, as if only this share of the call were there."""
+def _length_keys(transcripts: Transcripts, shares: F64 | float) -> U32:
     words, turns = (
         np.ceil(shares * (offsets[1:] - offsets[:-1]))
         for offsets in (transcripts.offsets, transcripts.turn_offsets)

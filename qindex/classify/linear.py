@@ -31,6 +31,7 @@ from qindex.text.transcripts import Transcripts
 # a few hundred calls keep fewer, so that their files stay small.
 _COEFFICIENTS_PER_WORD = 10
 _MIN_COEFFICIENTS, _MAX_COEFFICIENTS = 60_000, 2_000_000
+_SMALL_INDEX_DIVISOR = 800  # of calls³, which leaves 80,000 coefficients for 400 calls
 _PRUNING_SAMPLE = 200_000
 # A coefficient is stored as one of these levels, which are closest together near 0.
 _LEVELS = ((np.arange(256) - 128) * np.abs(np.arange(256) - 128) / 127**2).astype(np.float32)
@@ -79,7 +80,9 @@ class LinearModel:
         calls, words = len(training.themes), len(training.transcripts.tokens)
         closer = _SHORT_TEXT_COST if words < _SHORT_TEXT_WORDS * calls else 1
         full = softmax.train(rows, themes, weights, shape, closer * training.settings.cost)
-        budget = min(_COEFFICIENTS_PER_WORD * words, calls**3 // 800, _MAX_COEFFICIENTS)
+        budget = min(
+            _COEFFICIENTS_PER_WORD * words, calls**3 // _SMALL_INDEX_DIVISOR, _MAX_COEFFICIENTS
+        )
         pruned = _prune(full, max(budget, _MIN_COEFFICIENTS))
         lengths = np.diff(pruned.offsets)
         largest = float(np.abs(pruned.values).max(initial=1e-9))
@@ -182,8 +185,8 @@ def _length_shares(count: int) -> F64:
     A recording may be cut short. Understating some lengths teaches the model that a short call can
     be of a theme whose calls are long, so that its words can overrule its length.
     """
-    is_shortened, exponents = np.random.default_rng(0).random((2, count))
-    return np.where(is_shortened < _SHORTENED_CALLS, _SHORTEST_SHARE**exponents, 1)
+    draws, exponents = np.random.default_rng(0).random((2, count))
+    return np.where(draws < _SHORTENED_CALLS, _SHORTEST_SHARE**exponents, 1)
 
 
 def rare_theme_boosts(sizes: I64) -> F32:

@@ -64,9 +64,8 @@ class Vectorizer:
     def fit_transform(
         cls, transcripts: Transcripts, terms: Terms, length_shares: F64 | float = 1.0
     ) -> tuple["Vectorizer", SparseRows]:
-        """`length_shares` scales each call's length, as in `features.length_keys`."""
-        lengths = features.length_keys(transcripts, length_shares)
-        extracted = extract(transcripts, terms)._replace(of_calls=lengths)
+        """`length_shares` scales each call's length, as in `extract`."""
+        extracted = extract(transcripts, terms, length_shares)
         keys = _select(extracted, terms)
         unweighted = cls(keys, np.zeros(len(keys), np.uint8))
         rows = unweighted._term_frequencies(extracted, transcripts, terms)

@@ -54,12 +54,12 @@ class ListSearchers:
         self, queries: Vectors, query_ids: I64, row_filter: RowFilter, lists: I64, heaps: I64
     ) -> Work:
         """Fill the heap of each of these queries from its row of `lists`."""
-        total = np.zeros(len(Work._fields))
+        works = []
         for number in self._lists.keys() & set(lists.ravel().tolist()):
             rows, inverted = self._lists[number]
             probing = query_ids[(lists == number).any(axis=1)]
             nothing = np.empty((len(probing), 0), np.int64)
             request = Request(queries, probing, row_filter.for_rows(rows), EXACT, nothing, heaps)
             work, _ = search_topk(inverted, request, Scratch.for_index(inverted))
-            total += work._replace(passes=work.passes * len(rows) / self._calls)
-        return Work(*total.tolist())
+            works.append(work._replace(passes=work.passes * len(rows) / self._calls))
+        return Work.total(works)

@@ -12,8 +12,10 @@ import numpy as np
 
 from qindex.calls import Call, Turn
 from qindex.runtime.arrays import offsets_of
+from qindex.text.emails import find_email
+from qindex.text.ibans import find_iban
 from qindex.text.masking_scan import CALL_END, EMAIL, IBAN, find_candidates, fold
-from qindex.text.personal_data import Span, find_email, find_iban, find_numbers
+from qindex.text.personal_data import Span, find_numbers
 from qindex.text.transcripts import TurnsError
 
 # The tokenizer keeps underscores, so each placeholder is one term.

@@ -1,6 +1,6 @@
 """One fast pass over a batch of text, to find the few places that may hold personal data.
 
-The scan may report too much, but never too little: `personal_data.py` checks each candidate.
+The scan may report too much, but never too little: `masking.py` has each candidate checked.
 """
 
 import unicodedata
@@ -11,22 +11,19 @@ import numpy as np
 
 from qindex.runtime.arrays import I64, U8, U32, U64
 from qindex.runtime.kernels import eight_bytes, inline, kernel
+from qindex.text.emails import AT_WORDS, DOMAIN_WORDS, EMAIL_REACH, PROVIDERS
 from qindex.text.number_words import REPEATS, VALUES, most_digits
 from qindex.text.personal_data import (
-    AT_WORDS,
     CODE_DIGITS,
     CUE_LENGTH,
     CUE_PARTS,
     CUE_REACH,
     CUE_WORDS,
     DICTATED_DIGITS,
-    DOMAIN_WORDS,
-    EMAIL_REACH,
     LINKS,
     NODS,
     NUMBER_DIGITS,
     PIECE_REACH,
-    PROVIDERS,
     TURN_LINKS,
 )
 

@@ -1,4 +1,4 @@
-"""The patterns that recognise personal data. docs/privacy.md lists the rules.
+"""The patterns that recognise long numbers and codes. docs/privacy.md lists the rules.
 
 They run on folded text (see `masking_scan.fold`), which is lower-case ASCII with a line for each
 turn. Every currency sign is "$", and every other letter beyond ASCII is "_".
@@ -34,27 +34,21 @@ class Span(NamedTuple):
     digits: str = ""
 
 
-def _words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-def _any_of(words: Iterable[str]) -> str:
-    return f"(?:{'|'.join(sorted(words, key=lambda word: (-len(word), word)))})"
-
-
-# Numbers
-
 # Words that may come between the digits of one number.
-_FILLERS = _words(
+_FILLERS = word_set(
     "uh uhm um er erm ah eh hm hmm mm euh heu dash hyphen tiret dot space sorry nbsp _"
 )
-_SEQUENCERS = _words("then followed by puis ensuite")
-_CONJUNCTIONS = _words("and et")
-_HOMOPHONES = _words("to too for won ate")  # how a recogniser may write a digit
+_SEQUENCERS = word_set("then followed by puis ensuite")
+_CONJUNCTIONS = word_set("and et")
+_HOMOPHONES = word_set("to too for won ate")  # how a recogniser may write a digit
 # Words that may come between the pieces of a long number that is being dictated.
-NODS = _words("ok okay yes yeah yep yup right alright mhm mhmm huh oui ouais")
+NODS = word_set("ok okay yes yeah yep yup right alright mhm mhmm huh oui ouais")
 # Words that may come between digits where the number goes on in a later turn.
-_ACKNOWLEDGEMENTS = _words(
+_ACKNOWLEDGEMENTS = word_set(
     "all sure good great fine perfect correct "
     "mmhmm hum aha go ahead on carry continue keep going got it s that is i have thanks thank you "
     "please so the next last rest digits after finally d accord tres bien bon voila "
@@ -63,11 +57,11 @@ _ACKNOWLEDGEMENTS = _words(
 )
 LINKS = _FILLERS | _SEQUENCERS | _CONJUNCTIONS | _HOMOPHONES
 TURN_LINKS = LINKS | NODS | _ACKNOWLEDGEMENTS
-_ORDINARY_TOO = _words("oh o one un cent cents neuf") | REPEATS.keys()
+_ORDINARY_TOO = word_set("oh o one un cent cents neuf") | REPEATS.keys()
 
 _TOKEN = re.compile(r"\d+|\[[a-z_]+\]|</?[a-z_]+>|[a-z_]+")
 _PLAIN_DIGITS = re.compile(r"\d\d++(?:[ \n]\d\d++)*+")
-_TURN = re.compile(r".+")
+TURN = re.compile(r".+")
 _PUNCTUATION = re.compile(r"[ .,/()+-]*")
 
 _MONTH = (
@@ -162,8 +156,8 @@ _DICTATED = re.compile(
 _EXPIRY = re.compile(rf"\D{{0,48}}(?:\d\d/(?:20)?|{_MONTH} 20)\d\d")
 
 # Each cue has one of CUE_WORDS in it, or two of CUE_PARTS within CUE_LENGTH characters.
-CUE_WORDS = _words("pin pins nip cvv cvc ccv csc cv otp passcode cryptogramme code")
-CUE_PARTS = _words("p n c v digit digits number numbers chiffres back dos")
+CUE_WORDS = word_set("pin pins nip cvv cvc ccv csc cv otp passcode cryptogramme code")
+CUE_PARTS = word_set("p n c v digit digits number numbers chiffres back dos")
 CUE_LENGTH = 32
 _CUE = re.compile(
     r"""
@@ -275,7 +269,7 @@ def _read_numbers(text: str, start: int, stop: int) -> Iterator[_Number]:
         if match.end() > start and match.start() < stop:
             public.update(range(*match.span()))
     if not public and _PLAIN_DIGITS.fullmatch(text, start, stop):  # a shortcut for the usual case
-        lines = list(_TURN.finditer(text, start, stop))
+        lines = list(TURN.finditer(text, start, stop))
         yield _number([line.span() for line in lines], [line[0] for line in lines])
         return
     for tokens in _group_tokens(text, start, stop, public):
@@ -395,97 +389,3 @@ def _has_cue(text: str, start: int, stop: int, digits: str, earlier: list[Span])
     # Further on, it is the same code again or another of its length, unless it is a round amount.
     is_round = digits.endswith(("00", "50"))
     return any(c.digits == digits if is_round else len(c.digits) == len(digits) for c in codes)
-
-
-# IBANs
-
-_IBAN_START = re.compile(r"[a-z]{2}\d\d[a-z\d]*")
-_IBAN_GROUP = re.compile(r"[ -]([a-z\d]+)")
-_IBAN_LENGTHS = range(15, 35)
-
-
-def find_iban(text: str, start: int) -> Iterator[Span]:
-    """Find the IBAN that begins at `start`, if there is one.
-
-    Its checksum tells where it ends. One that was mistyped ends with its last group of digits.
-    """
-    if not (first := _IBAN_START.match(text, start)):
-        return
-    compact, stop = first[0], first.end()
-    prefixes = {compact: stop}
-    while len(compact) < _IBAN_LENGTHS.stop and (group := _IBAN_GROUP.match(text, stop)):
-        compact, stop = compact + group[1], group.end()
-        prefixes[compact] = stop
-    possible = [iban for iban in prefixes if len(iban) in _IBAN_LENGTHS]
-    ibans = [iban for iban in possible if _has_iban_checksum(iban) and _digits_in(iban) >= 8]
-    ibans = ibans or [
-        iban for iban in possible if iban[-1].isdigit() and len(iban) - _digits_in(iban) <= 7
-    ]
-    if ibans:
-        yield Span(start, prefixes[ibans[-1]], "iban")
-
-
-def _has_iban_checksum(iban: str) -> bool:
-    return int("".join(str(int(character, 36)) for character in iban[4:] + iban[:4])) % 97 == 1
-
-
-def _digits_in(text: str) -> int:
-    return sum(map(str.isdigit, text))
-
-
-# E-mail addresses
-
-PROVIDERS = _words("gmail hotmail yahoo icloud aol protonmail wanadoo laposte")
-_DOMAINS = _words("com org net edu gov info biz io co uk fr ca de ch eu au nz ie nl")
-# Each address has "@", one of PROVIDERS, or one of AT_WORDS followed by one of DOMAIN_WORDS.
-AT_WORDS = _words("at arobase arobas arrobase arrobas")
-DOMAIN_WORDS = PROVIDERS | _DOMAINS | _words("dot point")
-EMAIL_REACH = 100  # the longest user name or domain, in characters
-
-_DOT = r"(?:\.|,?\ (?:dot|point|period)\ |\ ?[(\[]dot[)\]]\ ?)"
-_JOINER = rf"(?:{_DOT}|[+'-]|\ (?:underscore|dash|hyphen|plus|tiret(?:\ bas|\ du\ \w+)?)\ )"
-_NAME = rf"(?:[a-z](?:[ -][a-z]\b)++|\w++)(?:[ -](?:\d+|{_any_of(VALUES)})\b){{0,8}}"
-_USER = re.compile(rf"(?<!\w){_NAME}(?:{_JOINER}{_NAME}){{0,6}},?\s?[(\[]?\Z")
-_SPOKEN_DOMAIN = re.compile(
-    rf"""
-    [)\]]?(?:\ the\ rate(?:\ of)?|\ sign)?\s?
-    (?: (?:(?:g|hot)\ mail|{_NAME})(?:{_JOINER}{_NAME}){{0,3}}
-        (?:{_DOT}(?:{_any_of(_DOMAINS)}|f\ r)|\ dot\ [a-z]{{2,12}})
-      | {_any_of(PROVIDERS)}(?:\ com|\ fr)?
-    )\b
-    """,
-    re.VERBOSE,
-)
-_BARE_DOMAIN = re.compile(rf"{_any_of(PROVIDERS)} (?:com|fr|net|co uk)\b")
-_WRITTEN_USER = re.compile(r"\w[\w.%+'-]*\Z")
-_WRITTEN_DOMAIN = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[a-z_]{2,}")
-_EMAIL_CUE = re.compile(rf"mail|add?ress|courriel|{_any_of(PROVIDERS)}")
-# "Visit us at example dot com" names a web site.
-_NOT_A_USER = _words(
-    "us me it them you him her is are was be or and look looking looked online available website "
-    "site page here there out up in on more found account order ordered bought shop work works "
-    "at to use"
-)
-
-
-def find_email(text: str, start: int, stop: int) -> Iterator[Span]:
-    """Find the address, written or spoken, whose "@" or "at" is text[start:stop].
-
-    That is empty in an address that has lost its punctuation, such as "jsmith gmail com".
-    """
-    first = max(start - EMAIL_REACH, 0)
-    domain = (_WRITTEN_DOMAIN if start < stop else _BARE_DOMAIN).match(text, stop)
-    user = domain and _WRITTEN_USER.search(text, first, start)
-    if not user:
-        if start < stop:
-            domain = _SPOKEN_DOMAIN.match(text, stop, stop + EMAIL_REACH)
-        user = domain and _USER.search(text, first, start)
-    if not (user and domain):
-        return
-    if text[start:stop] in ("at", "") and (name := user[0].strip(" ,\n")).isalpha():
-        # A plain word before "at" needs some other sign that this is an address.
-        has_cue = _EMAIL_CUE.search(text, max(start - CUE_REACH, 0), domain.end())
-        if name in _NOT_A_USER or not (has_cue or " dot " in domain[0]):
-            return
-    for position, part in enumerate(_TURN.finditer(text, user.start(), domain.end())):
-        yield Span(*part.span(), "email", position > 0)

@@ -8,12 +8,11 @@ import shutil
 from pathlib import Path
 
 import h5py
-import msgspec
 import pytest
 from support.indexes import call
+from support.saved_formats import all_bytes, kept_with
 
 import qindex
-from qindex import Call, Result
 from qindex.errors import IndexFileError
 
 FOLDER = Path(__file__).with_name("format_1")
@@ -27,20 +26,6 @@ SETTINGS = {
 each_index = pytest.mark.parametrize("name", SETTINGS)
 
 
-class Kept(msgspec.Struct):
-    calls: list[Call]
-    queries: list[Call]
-    exact: list[Result]
-
-
-def kept_with(name):
-    return msgspec.json.decode((FOLDER / f"{name}.json").read_bytes(), type=Kept)
-
-
-def all_bytes(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
 @pytest.fixture
 def folder(tmp_path):
     return Path(shutil.copytree(FOLDER, tmp_path / "copy"))
@@ -49,7 +34,7 @@ def folder(tmp_path):
 @each_index
 def test_it_opens_whole_and_is_not_rewritten(name, folder):
     before, index = all_bytes(folder), qindex.load(folder / f"{name}.h5")
-    assert list(index.calls()) == kept_with(name).calls
+    assert list(index.calls()) == kept_with(FOLDER, name).calls
     assert {key: getattr(index.settings, key) for key in SETTINGS[name]} == SETTINGS[name]
     assert (index.info().format_version, index.settings.mask) == (1, False)
     assert all_bytes(folder) == before
@@ -57,7 +42,7 @@ def test_it_opens_whole_and_is_not_rewritten(name, folder):
 
 @each_index
 def test_it_finds_the_same_neighbours(name):
-    kept = kept_with(name)
+    kept = kept_with(FOLDER, name)
     results = qindex.load(FOLDER / f"{name}.h5").query(kept.queries, search="exact")
     assert any(result.neighbors for result in results)
     for result, expected in zip(results, kept.exact, strict=True):
@@ -74,7 +59,7 @@ def test_a_change_writes_it_in_the_present_format(name, folder):
     with qindex.editing(path) as index:
         index.add([call("new", "my bag", "lost")], new_themes=True)
         index.remove("appel-é")
-    kept_ids = [stored.id for stored in kept_with(name).calls[:-1]]
+    kept_ids = [stored.id for stored in kept_with(FOLDER, name).calls[:-1]]
     assert [stored.id for stored in qindex.load(path).calls()] == [*kept_ids, "new"]
     for file in (path, *folder.glob(f"{name}.h5.shards/*")):
         with h5py.File(file) as root:
@@ -84,7 +69,7 @@ def test_a_change_writes_it_in_the_present_format(name, folder):
 def test_a_refused_change_keeps_the_old_shards(folder):
     with pytest.raises(qindex.QindexError, match="no call with"):
         qindex.load(folder / "sharded.h5").remove("nobody")
-    assert len(qindex.load(folder / "sharded.h5")) == len(kept_with("sharded").calls)
+    assert len(qindex.load(folder / "sharded.h5")) == len(kept_with(FOLDER, "sharded").calls)
 
 
 def test_damage_is_still_found(folder):

@@ -8,12 +8,11 @@ again. A change that these tests refuse needs a new format and a migration.
 import shutil
 from pathlib import Path
 
-import msgspec
 import pytest
 from support.indexes import call
+from support.saved_formats import all_bytes, kept_with
 
 import qindex
-from qindex import Call, Result
 
 FOLDER = Path(__file__).with_name("format_2")
 SETTINGS = {
@@ -25,20 +24,6 @@ SETTINGS = {
 DISTANCE_TOLERANCE = 1e-4
 SHARE_TOLERANCE = 1e-3
 each_index = pytest.mark.parametrize("name", SETTINGS)
-
-
-class Kept(msgspec.Struct):
-    calls: list[Call]
-    queries: list[Call]
-    exact: list[Result]
-
-
-def kept_with(name):
-    return msgspec.json.decode((FOLDER / f"{name}.json").read_bytes(), type=Kept)
-
-
-def all_bytes(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def distances(result):
@@ -53,7 +38,7 @@ def folder(tmp_path):
 @each_index
 def test_it_opens_whole_and_is_not_rewritten(name, folder):
     before, index = all_bytes(folder), qindex.load(folder / f"{name}.h5")
-    assert list(index.calls()) == kept_with(name).calls
+    assert list(index.calls()) == kept_with(FOLDER, name).calls
     assert {key: getattr(index.settings, key) for key in SETTINGS[name]} == SETTINGS[name]
     assert (index.info().format_version, index.settings.mask) == (2, True)
     assert all_bytes(folder) == before
@@ -61,7 +46,7 @@ def test_it_opens_whole_and_is_not_rewritten(name, folder):
 
 @each_index
 def test_it_gives_the_same_answers(name, folder):
-    kept = kept_with(name)
+    kept = kept_with(FOLDER, name)
     results = qindex.load(folder / f"{name}.h5").query(kept.queries, top=3, search="exact")
     assert any(result.neighbors and result.confidence for result in results)
     for result, expected in zip(results, kept.exact, strict=True):
@@ -77,7 +62,7 @@ def test_it_gives_the_same_answers(name, folder):
 
 @each_index
 def test_approximate_search_finds_the_nearest_call(name, folder):
-    kept = kept_with(name)
+    kept = kept_with(FOLDER, name)
     results = qindex.load(folder / f"{name}.h5").query(kept.queries, top=1, search="approx")
     nearest = [list(distances(expected))[:1] for expected in kept.exact]
     assert [list(distances(result)) for result in results] == nearest
@@ -89,5 +74,5 @@ def test_it_can_be_changed(name, folder):
     with qindex.editing(path) as index:
         index.add([new])
         index.remove("appel-é")
-    others = [stored for stored in kept_with(name).calls if stored.id != "appel-é"]
+    others = [stored for stored in kept_with(FOLDER, name).calls if stored.id != "appel-é"]
     assert list(qindex.load(path).calls()) == [*others, new]
